@@ -1,0 +1,114 @@
+"""Turning users' numbers into arrays, and checking them where they are concrete."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+from jaxtyping import Array, ArrayLike, Bool, PyTree
+
+Numbers = ArrayLike | list[Any] | tuple[Any, ...]
+
+
+def as_float(value: Numbers, name: str) -> Array:
+    """Return `value` as a real array: floats keep their precision, the rest take the default."""
+    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jnp.floating):
+        return value
+    # Constants stay concrete under `jit`, so that a bad one still raises there.
+    with jax.ensure_compile_time_eval():
+        try:
+            array = jnp.asarray(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(
+                f"`{name}` must be a number or a rectangular array of numbers, not {value!r:.80}."
+            ) from error
+        if jnp.issubdtype(array.dtype, jnp.complexfloating):
+            raise ValueError(f"`{name}` must be real, not complex.")
+        if jnp.issubdtype(array.dtype, jnp.floating):
+            return array
+        # Whole numbers have no precision to keep, so they give way to that of other arrays.
+        return jax.lax.convert_element_type_p.bind(
+            array, new_dtype=jnp.result_type(float), weak_type=True, sharding=None
+        )
+
+
+def as_params(params: PyTree) -> PyTree:
+    """Make arrays of a user's Python floats and lists of numbers, so that new values never recompile."""
+
+    def is_numbers(node: Any) -> bool:
+        if isinstance(node, list):
+            return bool(node) and all(type(x) is int or is_numbers(x) for x in node)
+        return isinstance(node, float)
+
+    def convert(leaf: Any) -> Any:
+        if is_numbers(leaf) or type(leaf) is int:
+            return as_float(leaf, "params")
+        return jnp.asarray(leaf) if eqx.is_array(leaf) else leaf
+
+    return jax.tree.map(convert, params, is_leaf=is_numbers)
+
+
+def is_traced(tree: PyTree) -> bool:
+    """Whether any leaf is hidden behind a JAX transformation."""
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def require(holds: Callable[..., Any], *values: PyTree, message: str) -> Bool[Array, "..."] | bool:
+    """Raise `message` if `holds(xp, *values)` is false for concrete values; else return it.
+
+    `xp` is NumPy for concrete values, which needs no compilation, and `jax.numpy` for traced ones.
+    """
+    if is_traced(values):
+        return holds(jnp, *jax.lax.stop_gradient(values))
+    with np.errstate(all="ignore"):
+        if not np.all(holds(np, *jax.tree.map(np.asarray, values))):
+            raise ValueError(message)
+    return True
+
+
+def check_axes(array: Array, name: str, *sizes: int | None, meaning: str) -> None:
+    """Raise unless the last axes of `array` have `sizes`, where None is any positive size."""
+    last = array.shape[array.ndim - len(sizes) :] if array.ndim >= len(sizes) else None
+    if last is None or any(
+        n == 0 or want not in (None, n) for want, n in zip(sizes, last, strict=True)
+    ):
+        raise ValueError(f"`{name}` has shape {array.shape}, but must end in {meaning}.")
+
+
+def as_count(value: Any, name: str) -> int:
+    """Return `value`, which must be a positive whole number."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"`{name}` must be a positive whole number, not {value!r:.80}.")
+    return int(value)
+
+
+def require_positive(value: Array, name: str) -> Bool[Array, "..."] | bool:
+    """`require` that `value` is positive and finite."""
+    message = f"`{name}` must be positive and finite."
+    return require(lambda xp, x: (x > 0) & xp.isfinite(x), value, message=message)
+
+
+def require_nonnegative(value: Array, name: str) -> Bool[Array, "..."] | bool:
+    """`require` that `value` is finite and not negative."""
+    message = f"`{name}` must be finite and not negative."
+    return require(lambda xp, x: (x >= 0) & xp.isfinite(x), value, message=message)
+
+
+def require_finite(value: Array, name: str, own_axes: int) -> Bool[Array, "..."] | bool:
+    """`require` that `value` holds no NaN or infinity in its last `own_axes` axes."""
+    axes = tuple(range(-own_axes, 0))
+    message = f"`{name}` must be finite, but holds NaN or infinity."
+    return require(lambda xp, x: xp.isfinite(x).all(axes), value, message=message)
+
+
+def cast_floats(tree: PyTree, dtype: Any) -> PyTree:
+    """Give every floating leaf the same precision."""
+    return jax.tree.map(lambda x: jnp.asarray(x, dtype) if eqx.is_inexact_array(x) else x, tree)
+
+
+def common_float(tree: PyTree) -> np.dtype:
+    """The precision that the floating leaves promote to."""
+    return jnp.result_type(float, *(x for x in jax.tree.leaves(tree) if eqx.is_inexact_array(x)))

@@ -1,0 +1,48 @@
+"""Linear algebra that vectorises over members. LAPACK takes them one at a time, so it gets only large sizes."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+Matrix = Float[Array, "n n"]
+
+_LONGEST_ELIMINATION = 16
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """`a @ b` in full precision, which GPUs and TPUs give only on request."""
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def solve_definite(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
+    """Solve `matrix @ x = right`, where elimination meets positive pivots without swapping rows."""
+    size, columns = len(matrix), right.reshape(len(matrix), -1)
+    if size > _LONGEST_ELIMINATION:
+        return solve_general(matrix, right)
+    for i in range(size):
+        own, column = jnp.arange(size)[:, None] == i, matrix[:, i, None]
+        row, solved = matrix[i] / matrix[i, i], columns[i] / matrix[i, i]
+        matrix = jnp.where(own, row, matrix - column * row)
+        columns = jnp.where(own, solved, columns - column * solved)
+    return columns.reshape(right.shape)
+
+
+def solve_general(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
+    """Solve `matrix @ x = right` by LAPACK. Rows are scaled first, so that pivoting compares like with like."""
+    scale = lax.stop_gradient(jnp.abs(matrix).max(1, keepdims=True))
+    return jnp.linalg.solve(matrix / scale, right.reshape(len(matrix), -1) / scale).reshape(
+        right.shape
+    )
+
+
+def cholesky(matrix: Matrix) -> Matrix:
+    """The lower triangular `L` with `L L' = matrix`."""
+    if len(matrix) > _LONGEST_ELIMINATION:
+        return jnp.linalg.cholesky(matrix)
+    columns = []
+    for i in range(len(matrix)):
+        columns.append(
+            jnp.where(jnp.arange(len(matrix)) >= i, matrix[:, i], 0) / jnp.sqrt(matrix[i, i])
+        )
+        matrix = matrix - jnp.outer(columns[-1], columns[-1])
+    return jnp.stack(columns, axis=1)

@@ -1,0 +1,110 @@
+"""Array operations with members along the last axis, the lanes.
+
+`vmap` moves the batch axis to the front in these operations, or leaves XLA a reduction over a few
+elements; either would end vectorisation. A rule gets operands that all have lanes, and returns
+None where `vmap` serves as well.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+# Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
+UNROLL_LIMIT = 12
+
+ELEMENTWISE = frozenset(
+    """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
+    convert_element_type copy cos cosh div eq erf erf_inv erfc exp exp2 expm1 floor ge gt
+    integer_pow is_finite le log log1p logistic lt max min mul ne neg nextafter not or pow rem round
+    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square
+    stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
+)
+
+
+def _broadcast(x: Array, *, shape: tuple, broadcast_dimensions: tuple, **_: Any) -> Array:
+    return lax.broadcast_in_dim(x, (*shape, x.shape[-1]), (*broadcast_dimensions, len(shape)))
+
+
+def _reshape(x: Array, *, new_sizes: tuple, dimensions: tuple | None, **_: Any) -> Array:
+    order = None if dimensions is None else (*dimensions, x.ndim - 1)
+    return lax.reshape(x, (*new_sizes, x.shape[-1]), order)
+
+
+def _slices(x: Array, axes: tuple[int, ...]) -> list[Array]:
+    """Every slice of `x` at one index along `axes`, without those axes."""
+    pieces = [x]
+    for axis in sorted(axes, reverse=True):
+        pieces = [
+            lax.index_in_dim(piece, index, axis, keepdims=False)
+            for piece in pieces
+            for index in range(x.shape[axis])
+        ]
+    return pieces
+
+
+def _is_short(x: Array, axes: tuple[int, ...]) -> bool:
+    return 0 < math.prod(x.shape[axis] for axis in axes) <= UNROLL_LIMIT
+
+
+def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:
+    return functools.reduce(combine, _slices(x, axes)) if _is_short(x, axes) else None
+
+
+def dot(
+    a: Array, b: Array, *, dimension_numbers: tuple, preferred_element_type: Any, **_: Any
+) -> Array | None:
+    """A short contraction as a sum of products. A shared operand has one lane."""
+    (a_summed, b_summed), (a_paired, b_paired) = dimension_numbers
+    if not _is_short(a, a_summed):
+        return None
+
+    def terms(x: Array, summed: tuple, paired: tuple) -> list[Array]:
+        free = [axis for axis in range(x.ndim) if axis not in (*summed, *paired)]
+        x = lax.transpose(x, (*summed, *paired, *free)).astype(preferred_element_type or x.dtype)
+        return _slices(x, tuple(range(len(summed))))
+
+    left, right = terms(a, a_summed, a_paired), terms(b, b_summed, b_paired)
+    paired = len(a_paired)
+    a_end, b_free = left[0].ndim - 1, right[0].ndim - 1 - paired
+    products = [
+        lax.expand_dims(x, range(a_end, a_end + b_free)) * lax.expand_dims(y, range(paired, a_end))
+        for x, y in zip(left, right, strict=True)
+    ]
+    return functools.reduce(jnp.add, products)
+
+
+def _threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
+    """Threefry-2x32 (Salmon et al., 2011) in straight-line code: JAX's CPU form is a slow loop."""
+    keys = (key0, key1, key0 ^ key1 ^ np.uint32(0x1BD11BDA))
+    x0, x1 = x0 + key0, x1 + key1
+    for group in range(1, 6):
+        for shift in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            x0 = x0 + x1
+            x1 = x0 ^ ((x1 << np.uint32(shift)) | (x1 >> np.uint32(32 - shift)))
+        x0, x1 = x0 + keys[group % 3], x1 + keys[(group + 1) % 3] + np.uint32(group)
+    return [x0, x1]
+
+
+RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
+    "broadcast_in_dim": _broadcast,
+    "reshape": _reshape,
+    "squeeze": lambda x, *, dimensions: lax.squeeze(x, dimensions),
+    "transpose": lambda x, *, permutation: lax.transpose(x, (*permutation, x.ndim - 1)),
+    "concatenate": lambda *xs, dimension: lax.concatenate(xs, dimension),
+    "stack": lambda *xs, axis: jnp.stack(xs, axis),
+    "unstack": lambda x, *, axis: _slices(x, (axis,)),
+    "tile": lambda x, *, reps: jnp.tile(x, (*reps, 1)),
+    "reduce_sum": functools.partial(_reduce, lax.add),
+    "reduce_prod": functools.partial(_reduce, lax.mul),
+    "reduce_max": functools.partial(_reduce, lax.max),
+    "reduce_min": functools.partial(_reduce, lax.min),
+    "reduce_and": functools.partial(_reduce, lax.bitwise_and),
+    "reduce_or": functools.partial(_reduce, lax.bitwise_or),
+    "threefry2x32": _threefry,
+}

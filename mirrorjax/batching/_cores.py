@@ -1,0 +1,102 @@
+"""Eager execution. XLA runs a loop on one core, so threads share out the tiles."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr
+from jaxtyping import Array
+
+from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching._progress import bar
+from mirrorjax.batching._tiles import Tiling, choose_tiling, run_batch, run_tiles
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_JOBS_PER_CORE = 4  # evens out slow tiles, and bounds the memory held beside the results
+_MOST_TILES_PER_JOB = 64  # an interruption waits for the running jobs
+_ALIGNMENT = 64  # JAX adopts a NumPy buffer aligned like this without copying it
+# These block one of XLA's threads while they wait for the others, so several at once can deadlock.
+_WAITS_ON_THREAD_POOL = frozenset(
+    """cholesky eig eigh ffi_call geqp3 geqrf hessenberg householder_product io_callback lu ormqr
+    pure_callback qr schur svd triangular_solve tridiagonal tridiagonal_solve""".split()  # noqa: SIM905
+)
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512
+}  # XLA stops at 256 bits unless asked
+
+
+def run_eagerly(
+    *operands: Any, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool
+) -> list[Array]:
+    """Run every member now, on all cores if the operands are on a CPU."""
+    arrays = [x if isinstance(x, jax.Array) else jax.device_put(x) for x in operands]
+    devices = set().union(*(array.devices() for array in arrays)) or {jax.devices()[0]}
+    platform = "cpu" if next(iter(devices)).platform == "cpu" else "accelerator"
+    threaded = platform == "cpu" and len(devices) == 1 and _CORES > 1 and math.prod(batch) > 1
+    tiling = _tiling(program, batch) if threaded else None
+    try:
+        if tiling is None or tiling.count == 1:
+            return _whole_batch(program, batch, quiet, platform)(*arrays)
+        return _run_on_threads(program, tiling, quiet, arrays, *devices)
+    except BaseException:
+        bar.close()
+        raise
+
+
+@functools.lru_cache(maxsize=256)
+def _tiling(program: ClosedJaxpr, batch: tuple[int, ...]) -> Tiling | None:
+    """The tiles for threads to share, or None if the program must not run on several at once."""
+    if any(eqn.primitive.name in _WAITS_ON_THREAD_POOL for eqn in all_equations(program.jaxpr)):
+        return None
+    return choose_tiling(program, batch, "cpu", _CORES)
+
+
+@functools.lru_cache(maxsize=256)
+def _whole_batch(
+    program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: str
+) -> Callable:
+    run = functools.partial(run_batch, program=program, batch=batch, quiet=quiet, platform=platform)
+    return jax.jit(run, compiler_options=_CPU_OPTIONS if platform == "cpu" else None)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile_job(
+    program: ClosedJaxpr, tiling: Tiling, quiet: bool, tiles: int, types: tuple, device: Any
+) -> Callable:
+    # Threads do not see the caller's JAX settings, so they get an executable, not a function to trace.
+    job = jax.jit(
+        functools.partial(run_tiles, program, tiling, quiet), compiler_options=_CPU_OPTIONS
+    )
+    with jax.default_device(device):
+        return job.lower(jax.ShapeDtypeStruct((tiles,), np.int32), *types).compile()
+
+
+def _run_on_threads(
+    program: ClosedJaxpr, tiling: Tiling, quiet: bool, operands: Sequence[Array], device: Any
+) -> list[Array]:
+    tiles = min(max(tiling.count // (_CORES * _JOBS_PER_CORE), 1), _MOST_TILES_PER_JOB)
+    job = _compile_job(program, tiling, quiet, tiles, tuple(map(jax.typeof, operands)), device)
+    results = [_aligned((tiling.members, *aval.shape), aval.dtype) for aval in program.out_avals]
+
+    def work(first: int) -> None:
+        outputs = job(np.arange(first, first + tiles, dtype=np.int32), *operands)
+        for result, output in zip(results, outputs, strict=True):
+            rows = result[first * tiling.width : (first + tiles) * tiling.width]
+            rows[...] = np.asarray(output)[: len(rows)]
+
+    with ThreadPoolExecutor(_CORES) as pool:
+        list(pool.map(work, range(0, tiling.count, tiles)))
+    with jax.default_device(device):
+        return jax.device_put([x.reshape(*tiling.batch, *x.shape[1:]) for x in results])
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    buffer = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % _ALIGNMENT
+    return buffer[start : start + size].view(dtype).reshape(shape)

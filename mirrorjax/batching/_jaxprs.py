@@ -1,0 +1,82 @@
+"""Reading and building jaxprs. What differs between JAX versions is here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+from jax.core import Tracer, eval_context, eval_jaxpr
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, get_opaque_trace_state, jaxprs_in_params
+from jaxtyping import Array, PyTree
+
+# Primitives that only call a jaxpr, with the parameter that holds it. Derivatives are taken before
+# members are laid out, so custom derivative rules have done their work by then.
+_CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "eval_jaxpr": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
+
+
+def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
+    """The jaxpr that `eqn` merely calls, if it is such a call."""
+    if eqn.primitive.name not in _CALLS:
+        return None
+    jaxpr = eqn.params[_CALLS[eqn.primitive.name]]
+    return jaxpr if isinstance(jaxpr, ClosedJaxpr) else ClosedJaxpr(jaxpr, ())
+
+
+def all_equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """The equations of `jaxpr` and of every jaxpr inside it."""
+    for eqn in jaxpr.eqns:
+        yield eqn
+        for inner in jaxprs_in_params(eqn.params):
+            yield from all_equations(inner)
+
+
+def split_scan(eqn: JaxprEqn, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    """A scan's inputs as constants, carry and sequences."""
+    if "ft_in" in eqn.params:  # jax 0.11 and later
+        consts, carry, xs = eqn.params["ft_in"].update(inputs).unpack()
+        return list(consts), list(carry), list(xs)
+    return _split(inputs, eqn.params["num_consts"], eqn.params["num_carry"])
+
+
+def split_while(eqn: JaxprEqn, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    """A while loop's inputs as the test's constants, the body's constants and the carry."""
+    return _split(inputs, eqn.params["cond_nconsts"], eqn.params["body_nconsts"])
+
+
+def _split(items: Sequence[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:
+    return list(items[:first]), list(items[first : first + second]), list(items[first + second :])
+
+
+def hoist(fn: Callable[..., PyTree], *args: PyTree) -> tuple[Callable[..., PyTree], list[Array]]:
+    """Split `fn` into the tracers it closes over and a function `pure(tracers, *args)`."""
+    closed, shapes = jax.make_jaxpr(fn, return_shape=True)(*args)
+    pure, tracers = open_closure(closed)
+    structure = jax.tree.structure(shapes)
+    return lambda held, *args: structure.unflatten(pure(*held, *jax.tree.leaves(args))), tracers
+
+
+def open_closure(closed: ClosedJaxpr) -> tuple[Callable[..., list[Array]], list[Array]]:
+    """The tracers among a jaxpr's constants, and the jaxpr as a function of them and its inputs."""
+    jaxpr = closed.jaxpr
+    tracers: list[Any] = [const for const in closed.consts if isinstance(const, Tracer)]
+    known = [None if isinstance(const, Tracer) else const for const in closed.consts]
+
+    def pure(*inputs: Array) -> list[Array]:
+        rest = iter(inputs)
+        consts = [next(rest) if const is None else const for const in known]
+        return eval_jaxpr(jaxpr, consts, *rest)
+
+    return pure, tracers
+
+
+def is_eager() -> bool:
+    """Whether the caller runs outside every JAX transformation."""
+    current = get_opaque_trace_state()
+    with eval_context():
+        return current == get_opaque_trace_state()

@@ -1,0 +1,26 @@
+"""Giving each member its own random key."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from mirrorjax.batching._batched import Leading, batch_shape, leading
+
+
+def as_key(key: Any) -> PRNGKeyArray:
+    """Return `key` as typed keys; those of `jax.random.PRNGKey` are accepted too."""
+    dtype = getattr(key, "dtype", None)
+    if dtype is not None and jnp.issubdtype(dtype, jax.dtypes.prng_key):
+        return key
+    if dtype == jnp.uint32 and key.ndim > 0:
+        return jax.random.wrap_key_data(key)
+    raise ValueError(f"`key` must be a JAX key, such as `jax.random.key(0)`, not {key!r:.80}.")
+
+
+def member_keys(key: Array, **arguments: Any) -> Leading:
+    """One key for each member of the batch of `arguments`: a single key is split, an array broadcasts."""
+    key = as_key(key)
+    batch = batch_shape(key=leading(key), **arguments)
+    return leading(jax.random.split(key, batch) if batch and not key.shape else key)

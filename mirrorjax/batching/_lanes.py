@@ -1,0 +1,183 @@
+"""Running one member's jaxpr on a tile of members, which lie along the last axis.
+
+A value that differs between members has that one extra axis, its lanes. A shared value has none,
+and is computed once for the tile.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jaxtyping import Array
+
+from mirrorjax.batching import _array_rules
+from mirrorjax.batching._jaxprs import called_jaxpr, split_scan, split_while
+from mirrorjax.batching._progress import progress_p
+from mirrorjax.batching._varying import reduces_over_members, varying_outputs, varying_results
+
+
+@dataclasses.dataclass(frozen=True)
+class Tile:
+    """An interpreter for `width` members at once, which hands their progress to `report`."""
+
+    width: int
+    report: Callable[[Array], None]
+
+    def run(
+        self, closed: ClosedJaxpr, inputs: Sequence[Any], widen: Sequence[bool] = ()
+    ) -> list[Array]:
+        """Evaluate `closed`. The outputs flagged in `widen` get lanes even if they are shared."""
+        jaxpr = closed.jaxpr
+        values = dict(
+            zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *inputs], strict=True)
+        )
+
+        def read(atoms: Sequence) -> list[Any]:
+            return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
+
+        for eqn in jaxpr.eqns:
+            results = self._apply(eqn, read(eqn.invars))
+            results = results if isinstance(results, list | tuple) else [results]
+            values.update(zip(eqn.outvars, results, strict=True))
+        return self._widen(read(jaxpr.outvars), jaxpr.outvars, widen)
+
+    def _widen(self, values: Sequence[Any], atoms: Sequence, flags: Sequence[bool]) -> list[Array]:
+        widened = list(values)
+        for i, (value, atom, flag) in enumerate(zip(values, atoms, flags, strict=False)):
+            if flag and not _has_lanes(value, atom):
+                shape = atom.aval.shape
+                widened[i] = lax.broadcast_in_dim(value, (*shape, self.width), range(len(shape)))
+        return widened
+
+    def _apply(self, eqn: JaxprEqn, inputs: list[Any]) -> Any:
+        name = eqn.primitive.name
+        varying = [_has_lanes(value, atom) for value, atom in zip(inputs, eqn.invars, strict=True)]
+        if (called := called_jaxpr(eqn)) is not None:
+            return self.run(called, inputs)
+        if name in _CONTROL_FLOW:
+            return _CONTROL_FLOW[name](self, eqn, inputs, varying)
+        if eqn.primitive is progress_p:
+            self.report(*inputs)
+            return []
+        if not any(varying):
+            return _bind(eqn, *inputs)
+        if name in _array_rules.ELEMENTWISE:
+            shape = (*eqn.outvars[0].aval.shape, self.width)
+            return _bind(
+                eqn, *(_spread(x, lanes, shape) for x, lanes in zip(inputs, varying, strict=True))
+            )
+        results = None
+        if name == "dot_general":
+            operands = [
+                x if lanes else jnp.expand_dims(x, -1)
+                for x, lanes in zip(inputs, varying, strict=True)
+            ]
+            results = _array_rules.dot(*operands, **eqn.params)
+        elif name in _array_rules.RULES:
+            operands = self._widen(inputs, eqn.invars, [True] * len(inputs))
+            results = _array_rules.RULES[name](*operands, **eqn.params)
+        if results is not None:
+            return results
+        return jax.vmap(
+            lambda *xs: _bind(eqn, *xs),
+            in_axes=tuple(
+                jnp.ndim(x) - 1 if lanes else None for x, lanes in zip(inputs, varying, strict=True)
+            ),
+            out_axes=None if reduces_over_members(eqn) else -1,
+        )(*inputs)
+
+    def _scan(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
+        consts, carry, xs = split_scan(eqn, inputs)
+        flags = varying_results(eqn, varying)
+
+        def body(carry: list[Array], x: list[Array]) -> tuple[list[Array], list[Array]]:
+            outputs = self.run(eqn.params["jaxpr"], [*consts, *carry, *x], flags)
+            return outputs[: len(carry)], outputs[len(carry) :]
+
+        options = {name: eqn.params[name] for name in ("length", "reverse", "unroll")}
+        carry, ys = lax.scan(body, self._widen(carry, eqn.outvars, flags), xs, **options)
+        return [*carry, *ys]
+
+    def _while(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
+        test_consts, body_consts, carry = split_while(eqn, inputs)
+        flags = varying_results(eqn, varying)
+        carry = self._widen(carry, eqn.outvars, flags)
+
+        def test(carry: list[Array]) -> Array:
+            return self.run(eqn.params["cond_jaxpr"], [*test_consts, *carry])[0]
+
+        def body(carry: list[Array]) -> list[Array]:
+            return self.run(eqn.params["body_jaxpr"], [*body_consts, *carry], flags)
+
+        test_flags = [*split_while(eqn, varying)[0], *flags]
+        if not varying_outputs(eqn.params["cond_jaxpr"], test_flags)[0]:
+            return lax.while_loop(test, body, carry)
+
+        def masked_body(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
+            going, carry = state
+            carry = _select(going, body(carry), carry)
+            return test(carry), carry
+
+        return lax.while_loop(lambda state: state[0].any(), masked_body, (test(carry), carry))[1]
+
+    def _cond(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
+        index, *operands = inputs
+        branches = eqn.params["branches"]
+        flags = varying_results(eqn, varying)
+        if eqn.params.get("branches_platforms") is not None:
+            return self._platform_cond(eqn, inputs, flags)
+        if not varying[0]:
+            return lax.switch(index, [lambda b=b: self.run(b, operands, flags) for b in branches])
+
+        # Unlike `vmap`, skip every branch but the shortest where no member of the tile takes it.
+        shortest, *others = sorted(range(len(branches)), key=lambda i: len(branches[i].jaxpr.eqns))
+        results = self.run(branches[shortest], operands, flags)
+        for i in others:
+
+            def take(kept: list[Array], i: int = i) -> list[Array]:
+                return _select(index == i, self.run(branches[i], operands, flags), kept)
+
+            results = lax.cond(jnp.any(index == i), take, lambda kept: kept, results)
+        return results
+
+    def _platform_cond(
+        self, eqn: JaxprEqn, inputs: list[Any], flags: Sequence[bool]
+    ) -> list[Array]:
+        per_platform = {
+            platform: lambda b=branch: self.run(b, inputs[1:], flags)
+            for branch, platforms in zip(
+                eqn.params["branches"], eqn.params["branches_platforms"], strict=True
+            )
+            for platform in platforms or ["default"]
+        }
+        return lax.platform_dependent(**per_platform)
+
+
+_CONTROL_FLOW = {"scan": Tile._scan, "while": Tile._while, "cond": Tile._cond}
+
+
+def _has_lanes(value: Any, atom: Any) -> bool:
+    return jnp.ndim(value) > atom.aval.ndim
+
+
+def _bind(eqn: JaxprEqn, *inputs: Any) -> Any:
+    with eqn.ctx.manager:
+        return eqn.primitive.bind(*inputs, **eqn.primitive.get_bind_params(eqn.params))
+
+
+def _spread(x: Any, has_lanes: bool, shape: tuple[int, ...]) -> Array:
+    """Broadcast an operand of an elementwise operation, which may be a scalar, to `shape`."""
+    rank = jnp.ndim(x)
+    axes = (*range(rank - 1), len(shape) - 1) if has_lanes else range(rank)
+    return lax.broadcast_in_dim(x, shape, axes)
+
+
+def _select(lanes: Array, chosen: list[Array], others: list[Array]) -> list[Array]:
+    return [
+        lax.select(jnp.broadcast_to(lanes, new.shape), new, old)
+        for new, old in zip(chosen, others, strict=True)
+    ]

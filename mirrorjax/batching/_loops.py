@@ -1,0 +1,129 @@
+"""Loops for one member that stay fast in a batch and can be differentiated in both modes."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+from jaxtyping import Array, Bool, Int, PyTree
+
+from mirrorjax.batching._jaxprs import hoist
+from mirrorjax.batching._progress import report_progress
+
+State = TypeVar("State")
+
+
+def repeat(
+    going: Callable[[State], Bool[Array, ""]],
+    step: Callable[[State], State],
+    state: State,
+    *,
+    bound: int | None,
+    ticks: Callable[[State], Int[Array, ""]] | None = None,
+) -> State:
+    """Apply `step` while `going`, reporting the rise in `ticks` as progress.
+
+    When differentiated it stops after about `bound` steps, going or not, and stores about
+    `2 sqrt(bound)` states. None promises that it will not be differentiated.
+    """
+    if bound is None:
+        return _repeat_freely(going, step, state, ticks)
+    functions = [hoist(fn, state) for fn in (going, step, ticks) if fn is not None]
+
+    def bind(held: list[list[Array]]) -> list[Any]:
+        bound_fns = [
+            jax.tree_util.Partial(fn, x) for (fn, _), x in zip(functions, held, strict=True)
+        ]
+        return [*bound_fns, None][:3]
+
+    def freely(held: list[list[Array]], state: State) -> State:
+        going, step, ticks = bind(held)
+        return _repeat_freely(going, step, state, ticks)
+
+    def in_segments(held: list[list[Array]], state: State) -> State:
+        going, step, ticks = bind(held)
+        end = _repeat_in_segments(going, step, state, bound)
+        if ticks is not None:
+            report_progress(ticks(end) - ticks(state))
+        return end
+
+    return _differentiated_as(freely, in_segments)([held for _, held in functions], state)
+
+
+def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callable | None) -> State:
+    if ticks is None:
+        return lax.while_loop(going, step, state)
+
+    def next_tick(state: State) -> State:
+        before = ticks(state)
+        state = lax.while_loop(lambda s: going(s) & (ticks(s) == before), step, state)
+        report_progress(ticks(state) - before)
+        return state
+
+    return lax.while_loop(going, next_tick, state)
+
+
+def _repeat_in_segments(going: Callable, step: Callable, state: State, bound: int) -> State:
+    # A step's residuals outweigh its state many times, so segments are shorter than the square root.
+    length = max(math.isqrt(bound) // 2, 1)
+
+    def up_to(
+        count: int, advance: Callable[[State], State], wrap: Callable = lambda f: f
+    ) -> Callable:
+        once = wrap(lambda s: lax.cond(going(s), advance, lambda s: s, s))
+        return lambda s: lax.scan(lambda s, _: (once(s), None), s, length=count)[0]
+
+    return up_to(math.ceil(bound / length), up_to(length, step), jax.checkpoint)(state)
+
+
+def attempt(
+    trial: Callable[[], tuple[State, Bool[Array, ""], PyTree]], fallback: State
+) -> tuple[State, Bool[Array, ""], PyTree]:
+    """What `trial` returns, a state, its success and notes, with `fallback` as the state if it failed.
+
+    Neither the notes nor a failed trial are differentiated, so a NaN there cannot reach a gradient.
+    """
+    pure, held = hoist(trial)
+
+    def select(held: list[Array], fallback: State) -> tuple[State, Array, PyTree]:
+        state, succeeded, notes = pure(held)
+        return (
+            jax.tree.map(lambda new, old: jnp.where(succeeded, new, old), state, fallback),
+            succeeded,
+            notes,
+        )
+
+    def replay(held: list[Array], fallback: State) -> tuple[State, Array, PyTree]:
+        _, succeeded, notes = pure(lax.stop_gradient(held))
+        return lax.cond(succeeded, lambda: pure(held)[0], lambda: fallback), succeeded, notes
+
+    state, succeeded, notes = _differentiated_as(select, replay)(held, fallback)
+    return state, succeeded, lax.stop_gradient(notes)
+
+
+def _differentiated_as(
+    fn: Callable[..., PyTree], twin: Callable[..., PyTree]
+) -> Callable[..., PyTree]:
+    """`fn`, replaced under differentiation by `twin`, which computes the same values."""
+    wrapped = jax.custom_jvp(fn)
+
+    def jvp(primals: tuple, tangents: tuple) -> tuple:
+        leaves, structure = jax.tree.flatten(primals)
+        # Inputs that do not move stay out: a zero tangent times an infinite slope would be NaN.
+        moved = {
+            i: t for i, t in enumerate(jax.tree.leaves(tangents)) if not isinstance(t, SymbolicZero)
+        }
+        moved = {i: t for i, t in moved.items() if t.dtype != jax.dtypes.float0}
+
+        def of_moved(values: dict[int, Array]) -> PyTree:
+            return twin(
+                *structure.unflatten([values.get(i, leaf) for i, leaf in enumerate(leaves)])
+            )
+
+        return jax.jvp(of_moved, ({i: leaves[i] for i in moved},), (moved,))
+
+    wrapped.defjvp(jvp, symbolic_zeros=True)
+    return wrapped

@@ -1,0 +1,107 @@
+"""Cutting a batch into tiles that stay in cache."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.core import ShapedArray
+from jax.extend.core import ClosedJaxpr
+from jaxtyping import Array, Int
+
+from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching._lanes import Tile
+from mirrorjax.batching._progress import report_tile
+
+_VECTOR = 16  # lanes in the widest CPU register
+_CPU_ARRAY_BYTES = 16 * 1024  # a typical array of a tile; a step keeps a few dozen alive
+_CPU_WIDTHS = (64, 1024)  # fewer lanes waste a shared matrix product, more gain nothing
+_MEMORY_BYTES = {"cpu": 2**27, "accelerator": 2**31}  # the largest array of a tile
+
+
+@dataclasses.dataclass(frozen=True)
+class Tiling:
+    """`count` tiles of `width` members cover `batch`; spare lanes repeat the last member."""
+
+    batch: tuple[int, ...]
+    width: int
+    count: int
+
+    @property
+    def members(self) -> int:
+        return math.prod(self.batch)
+
+
+def choose_tiling(
+    program: ClosedJaxpr, batch: tuple[int, ...], platform: str, workers: int = 1
+) -> Tiling:
+    """Tiles of equal width, as many for each of `workers`."""
+    members = math.prod(batch)
+    arrays = [var.aval for eqn in all_equations(program.jaxpr) for var in eqn.outvars]
+    sizes = [
+        aval.size * aval.dtype.itemsize for aval in arrays if isinstance(aval, ShapedArray)
+    ] or [1]
+    widest = max(_MEMORY_BYTES[platform] // max(*sizes, 1), 1)
+    if platform == "cpu":
+        typical = max(int(np.percentile(sizes, 80)), 1)
+        widest = min(widest, int(np.clip(_CPU_ARRAY_BYTES // typical, *_CPU_WIDTHS)))
+    count = math.ceil(members / widest)
+    if members >= workers * _CPU_WIDTHS[0]:
+        count = workers * math.ceil(count / workers)
+    width = math.ceil(members / count)
+    if width > _VECTOR:
+        width = _VECTOR * math.ceil(width / _VECTOR)
+    return Tiling(batch, width, math.ceil(members / width))
+
+
+def run_tiles(
+    program: ClosedJaxpr,
+    tiling: Tiling,
+    quiet: bool,
+    indices: Int[Array, " tiles"],
+    *operands: Array,
+) -> list[Array]:
+    """Run the tiles `indices`, one after another. Outputs have one leading axis of members."""
+
+    def run_tile(index: Array) -> list[Array]:
+        lanes = index * tiling.width + jnp.arange(tiling.width, dtype=index.dtype)
+        members = jnp.minimum(lanes, tiling.members - 1)
+        inputs = [
+            _load(operand, operand.ndim - aval.ndim, tiling.batch, members)
+            for operand, aval in zip(operands, program.in_avals, strict=True)
+        ]
+        report = functools.partial(report_tile, counted=lanes == members, members=tiling.members)
+        tile = Tile(tiling.width, (lambda _: None) if quiet else report)
+        outputs = tile.run(program, inputs, widen=[True] * len(program.out_avals))
+        return [jnp.moveaxis(output, -1, 0) for output in outputs]
+
+    return [lax.collapse(output, 0, 2) for output in lax.map(run_tile, indices)]
+
+
+def _load(operand: Array, rank: int, batch: Sequence[int], members: Array) -> Array:
+    """The values of `members`, in lanes, from an operand whose `rank` leading axes broadcast to `batch`."""
+    own_batch, shape = operand.shape[:rank], operand.shape[rank:]
+    if math.prod(own_batch) == 1:
+        return operand.reshape(shape)
+    rows = members
+    if own_batch != tuple(batch):
+        position = jnp.unravel_index(members, batch)[len(batch) - rank :]
+        rows = jnp.ravel_multi_index(position, own_batch, mode="clip")
+    flat = operand.reshape(math.prod(own_batch), *shape)
+    return jnp.moveaxis(flat.at[rows].get(mode="promise_in_bounds"), 0, -1)
+
+
+def run_batch(
+    *operands: Array, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: str
+) -> list[Array]:
+    """Run every member within one compiled program."""
+    if math.prod(batch) == 0:
+        return [jnp.zeros((*batch, *aval.shape), aval.dtype) for aval in program.out_avals]
+    tiling = choose_tiling(program, batch, platform)
+    outputs = run_tiles(
+        program, tiling, quiet, jnp.arange(tiling.count, dtype=jnp.int32), *operands
+    )
+    return [output[: tiling.members].reshape(*batch, *output.shape[1:]) for output in outputs]
