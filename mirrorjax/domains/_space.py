@@ -1,0 +1,77 @@
+"""The set of profiles: the product of the players' domains."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from mirrorjax._arrays import Numbers, as_float, check_axes, is_traced
+from mirrorjax.domains._base import AbstractDomain
+from mirrorjax.domains._players import PerPlayer, Players
+
+Space = Players[AbstractDomain]
+Domains = AbstractDomain | Sequence[AbstractDomain] | PerPlayer
+
+
+def as_space(domains: Domains, players: int | None = None, name: str = "domains") -> Space:
+    """The product of `domains`. A single one applies to each of `players`, or to one player."""
+    listed = [domains] * (players or 1) if isinstance(domains, AbstractDomain) else domains
+    if (
+        not isinstance(listed, Sequence | PerPlayer)
+        or not listed
+        or not all(isinstance(x, AbstractDomain) for x in listed)
+    ):
+        raise ValueError(
+            f"`{name}` must be a domain, such as `mj.Simplex(3)`, or a list with one per player."
+        )
+    if players not in (None, len(listed)):
+        raise ValueError(f"`{name}` lists {len(listed)} domains, but there are {players} players.")
+    return Players(list(listed), [domain.size for domain in listed], [None] * len(listed), name)
+
+
+def as_profile(value: Numbers, space: Space, name: str) -> Float[Array, "*batch n"]:
+    """Return `value` as flat profiles of strategies, scores or controls."""
+    array, sizes = as_float(value, name), space.layout.sizes
+    listed = " + ".join(map(str, sizes)) if len(sizes) <= 8 else f"{len(sizes)} players"
+    meaning = (
+        f"the profile's {sum(sizes)} entries ({listed}); `game.join` builds one from players' parts"
+    )
+    check_axes(array, name, sum(sizes), meaning=meaning)
+    return array
+
+
+def contains(xp: Any, space: Space, profile: Float[Array, "*batch n"]) -> Bool[Array, "*batch"]:
+    """Whether profiles lie in the space."""
+    return functools.reduce(
+        operator.and_, [inside.all(-1) for inside in _inside(xp, space, profile)]
+    )
+
+
+def check_inside(space: Space, profile: Float[Array, "*batch n"], name: str) -> None:
+    """Raise if a concrete profile lies outside the space, naming the first player at fault."""
+    if is_traced((space, profile)):
+        return
+    space, points = jax.tree.map(np.asarray, (space, profile))
+    with np.errstate(all="ignore"):
+        verdicts = _inside(np, space, points)
+    for block, group, part, inside in zip(
+        space.blocks, space.layout.groups, space.layout.gather(points), verdicts, strict=True
+    ):
+        if not inside.all():
+            *member, row = where = tuple(map(int, np.argwhere(~inside)[0]))
+            values = np.broadcast_to(part, (*inside.shape, block.size))[where]
+            raise ValueError(
+                f"`{name}`{member or ''} is outside the domain: player {group[row]} has "
+                f"{np.array2string(values, threshold=12)}, but in {type(block).__name__}({block.size}) {block.rule}."
+            )
+
+
+def _inside(xp: Any, space: Space, profile: Any) -> list[Any]:
+    return [
+        xp.isfinite(part).all(-1) & block.contains(xp, part)
+        for block, part in zip(space.blocks, space.layout.gather(profile), strict=True)
+    ]

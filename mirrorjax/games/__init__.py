@@ -1,0 +1,30 @@
+"""Games: their costs and pseudogradients."""
+
+from mirrorjax.games._affine import affine
+from mirrorjax.games._aggregative import aggregative
+from mirrorjax.games._base import AbstractGame, as_game, gap, own_costs, residual
+from mirrorjax.games._classics import matching_pennies, rock_paper_scissors
+from mirrorjax.games._continuous import continuous
+from mirrorjax.games._cournot import cournot
+from mirrorjax.games._finite import normal_form, symmetric, zero_sum
+from mirrorjax.games._gan import gaussian_gan
+from mirrorjax.games._variational import variational
+
+__all__ = [
+    "AbstractGame",
+    "as_game",
+    "gap",
+    "own_costs",
+    "residual",
+    "affine",
+    "aggregative",
+    "continuous",
+    "cournot",
+    "gaussian_gan",
+    "matching_pennies",
+    "normal_form",
+    "rock_paper_scissors",
+    "symmetric",
+    "variational",
+    "zero_sum",
+]

@@ -1,0 +1,159 @@
+"""Finite games, built from payoffs and played in mixed strategies."""
+
+from collections.abc import Sequence
+from typing import final
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mirrorjax._arrays import Numbers, as_float, check_axes, require_finite
+from mirrorjax._linalg import matmul
+from mirrorjax.batching import assemble, leading
+from mirrorjax.domains import Simplex, Space, Vector, as_space
+from mirrorjax.games._base import AbstractGame
+
+Names = Sequence[str] | None
+
+
+def normal_form(
+    *payoffs: Numbers, players: Names = None, actions: Sequence[Names] | None = None
+) -> AbstractGame:
+    """The finite game with one payoff tensor for each of N players, each indexed `[a_1, ..., a_N]`.
+
+    Further leading axes are batch axes. `players` and `actions` are optional names.
+    """
+    if not payoffs:
+        raise ValueError("`normal_form` needs one payoff tensor for each player.")
+    count, tensors = (
+        len(payoffs),
+        {f"payoffs[{i}]": as_float(x, f"payoffs[{i}]") for i, x in enumerate(payoffs)},
+    )
+    first = tensors["payoffs[0]"]
+    check_axes(
+        first, "payoffs[0]", *[None] * count, meaning=f"one axis for each of the {count} players"
+    )
+    sizes = first.shape[-count:]
+    for name, tensor in tensors.items():
+        check_axes(
+            tensor, name, *sizes, meaning=f"{sizes} like the first: all are indexed [a_1, ..., a_N]"
+        )
+    marker, space, *arrays = assemble(
+        *(require_finite(tensor, name, count) for name, tensor in tensors.items()),
+        space=as_space([Simplex(size) for size in sizes]),
+        **{name: leading(tensor, count) for name, tensor in tensors.items()},
+    )
+    return NormalFormGame(marker, space, tuple(arrays), _Labels(sizes, players, actions))
+
+
+def zero_sum(
+    payoffs: Numbers, *, players: Names = None, actions: Sequence[Names] | None = None
+) -> AbstractGame:
+    """The game in which the column player pays the row player `payoffs[row, column]`."""
+    matrix = as_float(payoffs, "payoffs")
+    check_axes(matrix, "payoffs", None, None, meaning="(rows, columns)")
+    sizes = matrix.shape[-2:]
+    return ZeroSumGame(*_from_matrix(matrix, sizes), _Labels(sizes, players, actions))
+
+
+def symmetric(payoffs: Numbers, *, actions: Names = None) -> AbstractGame:
+    """One population playing itself: action `a` earns `(payoffs @ y)[a]`."""
+    matrix = as_float(payoffs, "payoffs")
+    size = matrix.shape[-1] if matrix.ndim else None
+    check_axes(matrix, "payoffs", size, size, meaning="a square (actions, actions)")
+    sizes = matrix.shape[-1:]
+    return SymmetricGame(
+        *_from_matrix(matrix, sizes), _Labels(sizes, None, None if actions is None else [actions])
+    )
+
+
+def _from_matrix(matrix: Array, sizes: tuple[int, ...]) -> tuple[Array, Space, Array]:
+    space = as_space([Simplex(size) for size in sizes])
+    return assemble(require_finite(matrix, "payoffs", 2), space=space, payoffs=leading(matrix, 2))
+
+
+class _Labels(eqx.Module):
+    players: tuple[str, ...] | None = eqx.field(static=True)
+    actions: tuple[tuple[str, ...] | None, ...] | None = eqx.field(static=True)
+
+    def __init__(
+        self, sizes: Sequence[int], players: Names, actions: Sequence[Names] | None
+    ) -> None:
+        if actions is not None and len(actions) != len(sizes):
+            raise ValueError(
+                f"`actions` must hold one list of names for each of the {len(sizes)} players."
+            )
+        self.players = _names(players, len(sizes), "players")
+        self.actions = actions and tuple(
+            _names(x, n, "actions") for x, n in zip(actions, sizes, strict=True)
+        )
+
+
+def _names(names: Names, count: int, argument: str) -> tuple[str, ...] | None:
+    if names is not None and (isinstance(names, str) or len(names) != count):
+        raise ValueError(f"`{argument}` must list {count} names, not {names!r:.80}.")
+    return None if names is None else tuple(map(str, names))
+
+
+class AbstractFiniteGame(AbstractGame):
+    """A game whose costs are linear in each player's own strategy."""
+
+    labels: eqx.AbstractVar[_Labels]
+
+    def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
+        return self.space.per_player(lambda _, part: part.sum(), own * self.operator(profile))
+
+    @property
+    def player_names(self) -> tuple[str, ...] | None:
+        return self.labels.players
+
+    @property
+    def action_names(self) -> tuple[tuple[str, ...] | None, ...] | None:
+        return self.labels.actions
+
+
+@final
+class NormalFormGame(AbstractFiniteGame):
+    """Built by `normal_form`."""
+
+    marker: Array
+    space: Space
+    tensors: tuple[Array, ...]
+    labels: _Labels
+
+    def operator(self, profile: Vector) -> Vector:
+        strategies, gradients = self.split(profile), []
+        for player, tensor in enumerate(self.tensors):
+            for strategy in reversed(strategies[player + 1 :]):
+                tensor = matmul(tensor, strategy)
+            for strategy in reversed(strategies[:player]):
+                tensor = matmul(strategy, tensor)
+            gradients.append(-tensor)
+        return jnp.concatenate(gradients)
+
+
+@final
+class ZeroSumGame(AbstractFiniteGame):
+    """Built by `zero_sum`."""
+
+    marker: Array
+    space: Space
+    matrix: Array
+    labels: _Labels
+
+    def operator(self, profile: Vector) -> Vector:
+        row, column = self.split(profile)
+        return jnp.concatenate([-matmul(self.matrix, column), matmul(row, self.matrix)])
+
+
+@final
+class SymmetricGame(AbstractFiniteGame):
+    """Built by `symmetric`."""
+
+    marker: Array
+    space: Space
+    matrix: Array
+    labels: _Labels
+
+    def operator(self, profile: Vector) -> Vector:
+        return -matmul(self.matrix, profile)

@@ -1,0 +1,44 @@
+"""Variational inequalities: games given by their pseudogradient alone."""
+
+from collections.abc import Callable
+from typing import final
+
+from jaxtyping import Array, Float, PyTree
+
+from mirrorjax._arrays import as_params
+from mirrorjax._functions import as_function, call, expect_shape
+from mirrorjax.batching import assemble
+from mirrorjax.domains import Domains, Space, Vector, as_space
+from mirrorjax.games._base import AbstractGame
+
+
+def variational(
+    operator: Callable[..., Vector], domains: Domains, params: PyTree = None
+) -> AbstractGame:
+    """The game whose pseudogradient is `operator(y)`, or `operator(y, params)`, on the flat profile.
+
+    It has no costs; everything that needs only the pseudogradient works.
+    """
+    function = as_function(operator, "operator")
+    return VariationalGame(
+        *assemble(domains=as_space(domains), operator=function, params=as_params(params))
+    )
+
+
+@final
+class VariationalGame(AbstractGame):
+    """Built by `variational`."""
+
+    marker: Array
+    space: Space
+    function: Callable[..., Vector]
+    params: PyTree
+
+    def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
+        raise ValueError(
+            "A variational game has a pseudogradient but no costs. Build it with `mj.games.continuous` to have them."
+        )
+
+    def operator(self, profile: Vector) -> Vector:
+        gradient = call(self.function, profile, params=self.params)
+        return expect_shape(gradient, profile.shape, "operator").astype(profile.dtype)

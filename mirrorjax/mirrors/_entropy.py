@@ -1,0 +1,90 @@
+"""The entropic mirror map."""
+
+from typing import ClassVar, final
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mirrorjax.batching import assemble
+from mirrorjax.domains import AbstractDomain, Box, Orthant, Scalar, Simplex, Vector
+from mirrorjax.mirrors._base import AbstractMirror
+from mirrorjax.mirrors._intervals import Intervals
+from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor, pair
+
+
+@final
+class Entropy(AbstractMirror):
+    """Negative entropy, which gives replicator dynamics and exponential weights.
+
+    On a simplex `h = sum y log y` and the choice map is the softmax. On an orthant
+    `h = sum(y log y - y)` and it is `exp`. On a box it is a sigmoid between the bounds.
+    """
+
+    marker: Array
+
+    def __init__(self) -> None:
+        [self.marker] = assemble()
+
+    def on(self, domain: AbstractDomain) -> AbstractKernel:
+        if isinstance(domain, Simplex):
+            return _Softmax(domain)
+        if isinstance(domain, Orthant):
+            return _Exponential(domain)
+        if isinstance(domain, Box):
+            return Intervals(domain, _Softmax)
+        self._refuse(domain, "a Simplex, Orthant or Box")
+
+    def check_hessian_noise(self, domain: AbstractDomain) -> None:
+        pass
+
+
+class _AbstractEntropy(AbstractKernel):
+    steep: ClassVar[bool] = True
+    normals: ClassVar[int] = 2
+
+    def score(self, strategy: Vector) -> Vector:
+        return log_or_floor(strategy)
+
+    def noise(self, score: Vector, normal: Vector) -> Vector:
+        return normal * jax.lax.rsqrt(self.choice(score))
+
+    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Vector:
+        # On the orthant sqrt(y) is the distance of a plane Brownian motion from 0: the step is exact.
+        root = jnp.exp(self._log_choice(score) / 2)
+        return jnp.log(jnp.square(root + normals[0] / 2) + jnp.square(normals[1] / 2))
+
+    def _log_choice(self, score: Vector) -> Vector:
+        return score
+
+
+@final
+class _Softmax(_AbstractEntropy):
+    domain: Simplex
+
+    def choice(self, score: Vector) -> Vector:
+        weights = jnp.exp(score - jax.lax.stop_gradient(score.max()))
+        return weights * (self.domain.mass / weights.sum())
+
+    def potential(self, strategy: Vector) -> Scalar:
+        return pair(log_or_floor(strategy), strategy)
+
+    def dual_potential(self, score: Vector) -> Scalar:
+        return self.domain.mass * (jax.nn.logsumexp(score) - jnp.log(self.domain.mass))
+
+    def _log_choice(self, score: Vector) -> Vector:
+        return jax.nn.log_softmax(score) + jnp.log(self.domain.mass)
+
+
+@final
+class _Exponential(_AbstractEntropy):
+    domain: Orthant
+
+    def choice(self, score: Vector) -> Vector:
+        return jnp.exp(score)
+
+    def potential(self, strategy: Vector) -> Scalar:
+        return pair(log_or_floor(strategy) - 1, strategy)
+
+    def dual_potential(self, score: Vector) -> Scalar:
+        return jnp.exp(score).sum()

@@ -1,0 +1,108 @@
+"""The players' mirror maps, paired with their domains and applied to whole profiles."""
+
+from collections.abc import Callable
+from typing import final
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from mirrorjax.batching import map_arrays
+from mirrorjax.domains import Layout, PerPlayer, Players, Space, Vector
+from mirrorjax.mirrors._base import AbstractMirror
+from mirrorjax.mirrors._kernel import AbstractKernel
+
+Mirrors = AbstractMirror | Players[AbstractMirror]
+"""One map for all players, or one each."""
+
+
+def as_mirrors(mirror: AbstractMirror | PerPlayer, space: Space) -> Mirrors:
+    """Check the `mirror` argument, and stack the maps of a `PerPlayer`."""
+    layout = space.layout
+    maps = (
+        mirror.for_players(len(layout.sizes), "mirror")
+        if isinstance(mirror, PerPlayer)
+        else [mirror]
+    )
+    for each in maps:
+        if not isinstance(each, AbstractMirror):
+            raise ValueError(
+                "`mirror` must be a mirror map, such as `mj.Entropy()`, or `mj.PerPlayer(a, b, ...)` "
+                f"of them, not {each!r:.80}."
+            )
+    if isinstance(mirror, PerPlayer):
+        return Players(maps, layout.sizes, [group for group, _ in layout.places], "mirror")
+    return mirror
+
+
+def as_given(mirrors: Mirrors) -> AbstractMirror | PerPlayer:
+    """Undo `as_mirrors`."""
+    return PerPlayer(*mirrors.unstack()) if isinstance(mirrors, Players) else mirrors
+
+
+def check_hessian_noise(mirrors: Mirrors, space: Space) -> None:
+    """Raise unless Hessian noise is defined for every player."""
+    if isinstance(mirrors, Players):
+        for block, group in zip(mirrors.blocks, mirrors.layout.groups, strict=True):
+            block.check_hessian_noise(space.blocks[space.layout.places[group[0]][0]])
+    else:
+        for domain in space.blocks:
+            mirrors.check_hessian_noise(domain)
+
+
+@final
+class Geometry(eqx.Module):
+    """The kernels of all players of one member."""
+
+    kernels: tuple[AbstractKernel, ...]
+    layout: Layout = eqx.field(static=True)
+
+    def __init__(self, mirrors: Mirrors, space: Space) -> None:
+        if not isinstance(mirrors, Players):
+            self.layout = space.layout
+            self.kernels = tuple(
+                eqx.filter_vmap(lambda domain: mirrors.on(domain))(block) for block in space.blocks
+            )
+            return
+        kernels = []
+        for block, group in zip(mirrors.blocks, mirrors.layout.groups, strict=True):
+            source, rows = np.array([space.layout.places[player] for player in group]).T
+            domains = map_arrays(lambda x, rows=rows: x[rows], space.blocks[source[0]])
+            kernels.append(
+                eqx.filter_vmap(lambda mirror, domain: mirror.on(domain))(block, domains)
+            )
+        self.layout, self.kernels = mirrors.layout, tuple(kernels)
+
+    @property
+    def normals(self) -> int:
+        """The most normal draws that a kernel's `diffuse` needs for each coordinate."""
+        return max(kernel.normals for kernel in self.kernels)
+
+    def per_coordinate(self, fn: Callable[..., Array | float], *profiles: Array) -> Vector:
+        """The profile whose part for each player is `fn(its kernel, *its parts)`."""
+        return self.layout.per_coordinate(
+            lambda *args: jnp.asarray(fn(*args)), self.kernels, *profiles
+        )
+
+    def choice(self, score: Vector) -> Vector:
+        """The strategy profile of `score`."""
+        return self.per_coordinate(lambda kernel, x: kernel.choice(x), score)
+
+    def score(self, strategy: Vector) -> Vector:
+        """A score whose choice is `strategy`."""
+        return self.per_coordinate(lambda kernel, y: kernel.score(y), strategy)
+
+    def coupling(self, strategy: Vector, score: Vector) -> Float[Array, " N"]:
+        """Each player's Fenchel coupling."""
+        return self.layout.per_player(
+            lambda kernel, p, x: kernel.coupling(p, x), self.kernels, strategy, score
+        )
+
+    def score_shift(self, score: Vector) -> Vector:
+        """What can be taken from `score` without changing any strategy, to keep it small."""
+        return self.per_coordinate(lambda kernel, x: kernel.domain.score_shift(x), score)
+
+    def noise(self, score: Vector, normal: Vector) -> Vector:
+        """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""
+        return self.per_coordinate(lambda kernel, x, w: kernel.noise(x, w), score, normal)

@@ -1,0 +1,75 @@
+"""A regularizer on one domain: the formulas behind a mirror map, for one player of one member."""
+
+import abc
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mirrorjax.domains import AbstractDomain, Scalar, Vector
+
+
+class AbstractKernel(eqx.Module):
+    """A strictly convex `h` on `domain`.
+
+    A steep `h` gives a boundary point an infinite score. Every method takes such scores, and gives
+    finite derivatives along the face.
+    """
+
+    domain: eqx.AbstractVar[AbstractDomain]
+
+    constant_hessian: ClassVar[bool] = False
+    steep: ClassVar[bool] = False
+    """Whether Hessian noise grows without bound near the boundary, so that `diffuse` is needed."""
+    normals: ClassVar[int] = 1
+    """How many normal draws `diffuse` needs for each coordinate."""
+
+    @abc.abstractmethod
+    def choice(self, score: Vector) -> Vector:
+        """`Q(x) = argmax <x, y> - h(y)`."""
+
+    @abc.abstractmethod
+    def score(self, strategy: Vector) -> Vector:
+        """A score whose choice is `strategy`."""
+
+    @abc.abstractmethod
+    def potential(self, strategy: Vector) -> Scalar:
+        """`h`, less `offset`."""
+
+    def offset(self) -> Scalar | float:
+        """A constant in `h`, kept apart since it may be large enough to swamp a coupling."""
+        return 0.0
+
+    def dual_potential(self, score: Vector) -> Scalar:
+        """The conjugate of `potential`."""
+        strategy = self.choice(score)
+        return pair(score, strategy) - self.potential(strategy)
+
+    def coupling(self, strategy: Vector, score: Vector) -> Scalar:
+        """`h(p) + h*(x) - <x, p>`."""
+        score = score - jax.lax.stop_gradient(self.domain.score_shift(score))
+        return self.potential(strategy) + self.dual_potential(score) - pair(score, strategy)
+
+    def score_unit(self) -> Vector | Scalar | float:
+        """The change of score that moves a strategy by about 1. It scales absolute tolerances."""
+        return 1.0
+
+    def noise(self, score: Vector, normal: Vector) -> Vector:
+        """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""
+        raise NotImplementedError
+
+    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
+        """The score after `dx = sigma dW` alone has run for a step, which is the variance of `normals`."""
+        return score + self.noise(score, normals[0])
+
+
+def pair(score: Vector, strategy: Vector) -> Scalar:
+    """`<score, strategy>`, where an unused action adds nothing even at an infinite score."""
+    return (jnp.where(jnp.isinf(score) & (strategy == 0), 0, score) * strategy).sum()
+
+
+def log_or_floor(x: Array) -> Array:
+    """`log x`, which at 0 is minus infinity with derivative 0."""
+    return jnp.where(x <= 0, -jnp.inf, jnp.log(jnp.where(x <= 0, 1, x)))

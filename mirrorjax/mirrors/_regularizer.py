@@ -1,0 +1,87 @@
+"""Mirror maps from a user's own regularizer."""
+
+from collections.abc import Callable
+from typing import final
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PyTree
+
+from mirrorjax._arrays import as_params
+from mirrorjax._functions import as_function, call, expect_shape
+from mirrorjax._linalg import cholesky, matmul, solve_definite
+from mirrorjax.batching import assemble
+from mirrorjax.domains import AbstractDomain, Box, Reals, Scalar, Vector, solve_inequality
+from mirrorjax.mirrors._base import AbstractMirror
+from mirrorjax.mirrors._kernel import AbstractKernel
+
+
+@final
+class Regularizer(AbstractMirror):
+    """The mirror map of any pure, strictly convex, twice differentiable `h(strategy)`, on any domain.
+
+    If `params` is given, it is passed as `h(strategy, params)`. The choice map is found by an
+    interior-point method, has implicit derivatives, and is NaN where no maximiser is found.
+    """
+
+    marker: Array
+    h: Callable[..., Scalar]
+    params: PyTree
+
+    def __init__(self, h: Callable[..., Scalar], params: PyTree = None) -> None:
+        self.h, self.params = as_function(h, "h"), as_params(params)
+        [self.marker] = assemble()
+
+    def on(self, domain: AbstractDomain) -> AbstractKernel:
+        return NumericalKernel(domain, self.h, self.params)
+
+    def check_hessian_noise(self, domain: AbstractDomain) -> None:
+        if not isinstance(domain, Reals):
+            super().check_hessian_noise(domain)
+
+
+@final
+class NumericalKernel(AbstractKernel):
+    """A kernel known only by its `h`."""
+
+    domain: AbstractDomain
+    h: Callable[..., Scalar]
+    params: PyTree
+
+    def choice(self, score: Vector) -> Vector:
+        score = score - jax.lax.stop_gradient(self.domain.score_shift(score))
+        pinned = jnp.isinf(score)
+        largest = jax.lax.stop_gradient(jnp.abs(jnp.where(pinned, 0, score)).max())
+        finite = jnp.where(pinned, jnp.sign(score) * _PINNING * (1 + largest), score)
+        slope = jax.grad(self.potential)
+        strategy = solve_inequality(
+            lambda y: slope(y) - finite, self.domain, score.dtype, solve_definite
+        )
+        low, high = self._bounds()
+        return jnp.where(pinned, jnp.where(score < 0, low, high), strategy)
+
+    def score(self, strategy: Vector) -> Vector:
+        slope = jax.grad(self.potential)(strategy)
+        # Autodiff of a steep `h`, such as `y log y`, gives NaN on the boundary.
+        low, high = self._bounds()
+        steep = jnp.where(strategy == low, -jnp.inf, jnp.where(strategy == high, jnp.inf, jnp.nan))
+        return jnp.where(jnp.isfinite(slope), slope, steep)
+
+    def potential(self, strategy: Vector) -> Scalar:
+        return expect_shape(call(self.h, strategy, params=self.params), (), "h").astype(
+            strategy.dtype
+        )
+
+    def score_unit(self) -> Vector:
+        return jnp.minimum(jnp.diag(jax.hessian(self.potential)(self.domain.interior())), 1)
+
+    def noise(self, score: Vector, normal: Vector) -> Vector:
+        return matmul(cholesky(jax.hessian(self.potential)(self.choice(score))), normal)
+
+    def _bounds(self) -> tuple[Vector | float, Vector | float]:
+        return (
+            (self.domain.low, self.domain.high) if isinstance(self.domain, Box) else (0.0, jnp.nan)
+        )
+
+
+_PINNING = 1e6  # stands in for an infinite score while solving

@@ -1,0 +1,159 @@
+"""The Tsallis family of mirror maps."""
+
+import abc
+from typing import ClassVar, final
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from mirrorjax._arrays import Numbers, as_float, require, require_nonnegative
+from mirrorjax.batching import assemble, leading
+from mirrorjax.domains import AbstractDomain, Box, Orthant, Scalar, Simplex, Vector
+from mirrorjax.mirrors._base import AbstractMirror
+from mirrorjax.mirrors._intervals import Intervals
+from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor
+from mirrorjax.mirrors._powers import box_cox, diffuse_log, log_exp_q
+
+_MOST_ITERATIONS = 80  # bisection needs one for each bit
+
+
+@final
+class Tsallis(AbstractMirror):
+    """`h = sum (y - y^q) / (q (1 - q))` on a simplex, for `q >= 0`; axes of `q` are batch axes.
+
+    The choice map is smooth in `q`: the log barrier at 0, entropy at 1 and the projection at 2. It is
+    steep for `q <= 1`. On an orthant it is `exp_q`, and on a box each coordinate is a simplex of two.
+    """
+
+    marker: Array
+    q: Array
+
+    def __init__(self, q: Numbers) -> None:
+        q = as_float(q, "q")
+        valid = require_nonnegative(q, "q")
+        self.marker, self.q = assemble(valid, q=leading(q))
+
+    def on(self, domain: AbstractDomain) -> AbstractKernel:
+        if isinstance(domain, Simplex):
+            return TsallisOnSimplex(domain, self.q)
+        if isinstance(domain, Orthant):
+            return _TsallisOnOrthant(domain, self.q)
+        if isinstance(domain, Box):
+            return Intervals(domain, lambda side: TsallisOnSimplex(side, self.q))
+        self._refuse(domain, "a Simplex, Orthant or Box")
+
+    def check_hessian_noise(self, domain: AbstractDomain) -> None:
+        message = (
+            "Hessian noise needs Tsallis with `q` at most 1: above, strategies reach the boundary, where "
+            "the noise is undefined. Lower `q`, or use `mj.noise.Additive`."
+        )
+        require(lambda _, q: q <= 1, self.q, message=message)
+
+
+class _AbstractTsallis(AbstractKernel):
+    q: eqx.AbstractVar[Scalar]
+
+    steep: ClassVar[bool] = True
+    normals: ClassVar[int] = 2
+
+    @abc.abstractmethod
+    def _log_choice(self, score: Vector) -> Vector: ...
+
+    def score(self, strategy: Vector) -> Vector:
+        return box_cox(log_or_floor(strategy), self.q - 1)
+
+    def potential(self, strategy: Vector) -> Scalar:
+        # The integral of ln_q from 1, in whichever form has no 0 / 0 nearby.
+        log, low = log_or_floor(strategy), self.q < 0.5
+        low_q, high_q = jnp.where(low, self.q, 0), jnp.where(low, 1, self.q)
+        powered = box_cox(jnp.where(strategy > 0, log, 0), low_q)
+        unused = jnp.where(low_q > 0, 1 / jnp.where(low_q > 0, low_q, 1), jnp.inf)
+        below = jnp.where(strategy > 0, (powered - (strategy - 1)) / (low_q - 1), unused)
+        above = (
+            strategy * box_cox(jnp.where(strategy > 0, log, 0), high_q - 1) - (strategy - 1)
+        ) / high_q
+        return jnp.where(low, below, above).sum()
+
+    def noise(self, score: Vector, normal: Vector) -> Vector:
+        return normal * jnp.exp((self._steep_q() / 2 - 1) * self._log_choice(score))
+
+    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Vector:
+        return box_cox(diffuse_log(self._log_choice(score), self._steep_q(), normals), self.q - 1)
+
+    def _steep_q(self) -> Scalar:
+        return jnp.where(self.q <= 1, self.q, jnp.nan)
+
+    def _over_q(self, numerator: Scalar | float, at_zero: Scalar | float) -> Scalar:
+        """The constant in `h` diverges as q -> 0, and is dropped there."""
+        return jnp.where(self.q > 0, numerator / jnp.where(self.q > 0, self.q, 1), at_zero)
+
+
+@final
+class TsallisOnSimplex(_AbstractTsallis):
+    """`Q(x) = exp_q(x + level)`, at the level where it sums to the mass."""
+
+    domain: Simplex
+    q: Scalar
+
+    def choice(self, score: Vector) -> Vector:
+        weights = jnp.exp(self._log_choice(score))
+        return weights * (self.domain.mass / weights.sum())
+
+    def offset(self) -> Scalar:
+        surplus = self.domain.mass - self.domain.size
+        return self._over_q(surplus, -surplus)
+
+    def _log_choice(self, score: Vector) -> Vector:
+        score = score - lax.stop_gradient(score.max())
+        level = lax.custom_root(
+            lambda level: jnp.exp(log_exp_q(score + level, self.q)).sum() - self.domain.mass,
+            jnp.zeros((), score.dtype),
+            lambda *_: _find_level(score, self.q, self.domain.mass),
+            lambda slope, change: change / slope(jnp.ones_like(change)),
+        )
+        return log_exp_q(score + level, self.q)
+
+
+@final
+class _TsallisOnOrthant(_AbstractTsallis):
+    domain: Orthant
+    q: Scalar
+
+    def choice(self, score: Vector) -> Vector:
+        return jnp.exp(self._log_choice(score))
+
+    def offset(self) -> Scalar:
+        return self._over_q(-self.domain.size, 0.0)
+
+    def _log_choice(self, score: Vector) -> Vector:
+        return log_exp_q(score, self.q)
+
+
+def _find_level(score: Vector, q: Scalar, mass: Scalar) -> Scalar:
+    """Newton's method on `ln_q(sum Q)`, which is convex for `q <= 2`; bisection above that."""
+    eps = jnp.finfo(score.dtype).eps
+    top = box_cox(jnp.log(mass), q - 1).astype(score.dtype)
+    bottom = box_cox(jnp.log(mass / score.size), q - 1).astype(score.dtype)
+
+    def improve(state: tuple) -> tuple:
+        count, level, low, high, _ = state
+        weights = jnp.exp(log_exp_q(score + level, q))
+        slope = jnp.where(weights > 0, weights / (1 + (q - 1) * (score + level)), 0).sum()
+        total = weights.sum()
+        newton = level + total / slope * box_cox(jnp.log(mass / total), q - 1)
+        low, high = jnp.where(total > mass, low, level), jnp.where(total > mass, level, high)
+        # Where Q is smooth, the Newton step from this close is exact to rounding.
+        tolerance = jnp.where(q <= 1, eps**0.5 / 4, 4 * score.size * eps)
+        going = jnp.abs(total - mass) > tolerance * mass
+        proposal = jnp.where(q <= 2, newton, jnp.where(going, (low + high) / 2, level))
+        return (
+            count + 1,
+            proposal,
+            low,
+            high,
+            going & (proposal != level) & (count < _MOST_ITERATIONS),
+        )
+
+    return lax.while_loop(lambda state: state[-1], improve, (0, top, bottom, top, True))[1]
