@@ -1,0 +1,184 @@
+"""Steps chosen by the solver's error estimate, separately for each member."""
+
+from typing import NamedTuple, final
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int, PyTree
+
+from mirrorjax.batching import attempt
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._driver import AbstractStepper, Walk
+from mirrorjax.dynamics._flow._equation import Equation, Step, flatten
+from mirrorjax.dynamics._flow._fixed import Saved
+from mirrorjax.dynamics._records import add_compensated
+from mirrorjax.dynamics._run import Point
+from mirrorjax.dynamics._status import Cause, fail
+
+_SAFETY = 0.9
+_FACTORS = (0.2, 10.0)  # the least and most that one step may scale the next
+_FIRST_MOVE = 0.1  # the first step moves scores by about this, and lasts no longer
+
+
+class _Cursor(NamedTuple):
+    length: Scalar  # of the next step
+    lost: Scalar  # what rounding has dropped from the time, so that late steps may still be short
+    bracket: Scalar | None  # a first time lies within this; 0 if the search for it has run out
+    solver_state: PyTree
+    number: Int[Array, ""]  # where an earlier run's random stream stopped
+
+
+@final
+class AdaptiveSteps(AbstractStepper):
+    """Steps end on the recorded times. Their lengths count as constants in derivatives."""
+
+    equation: Equation
+    rtol: Scalar
+    atol: Scalar
+    unit: Vector  # of each score, which scales `atol`
+    times_may_move: bool = eqx.field(static=True)
+
+    def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
+        velocity = self.equation.drift(point.time, flatten(point.score, point.memory.totals))
+        velocity = velocity[: self.equation.size]
+        speed = _rms(
+            (velocity - self.equation.learner.geometry.score_shift(velocity))
+            / self._scale(point.time, point.score, 1, 1)
+        )
+        length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
+        status = fail(status, ~(length > 0), Cause.not_finite)
+        bracket = jnp.full_like(length, jnp.inf) if self.equation.records.first_times else None
+        number = (
+            saved.place.number + 1
+            if isinstance(saved, Saved)
+            else jnp.int32(0)
+            if saved is None
+            else saved
+        )
+        cursor = _Cursor(
+            length, jnp.zeros_like(length), bracket, self.equation.begin(point, length), number
+        )
+        return Walk(point, status, jnp.int32(0), cursor)
+
+    def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""]:
+        return (walk.status == Cause.ok.value) & ((target - walk.point.time) - walk.cursor.lost > 0)
+
+    def step(self, walk: Walk, target: Scalar) -> Walk:
+        point, cursor = walk.point, walk.cursor
+        resolution = lax.stop_gradient(self.atol + self.rtol * point.time)
+        proposal = cursor.length
+        if cursor.bracket is not None:
+            halved = jnp.minimum(proposal, jnp.maximum(cursor.bracket / 2, resolution))
+            proposal = jnp.where(cursor.bracket > 0, halved, proposal)
+        remaining = (target - point.time) - cursor.lost
+        arrives = proposal >= remaining
+        length = jnp.where(arrives, remaining, proposal)
+        end, lost = add_compensated(point.time, cursor.lost, length)
+        end, lost = jnp.where(arrives, target, end), jnp.where(arrives, 0, lost)
+
+        def trial() -> tuple[PyTree, Array, PyTree]:
+            step = self.equation.step(point, length, end, cursor.solver_state, cursor.number)
+            error, crossed = self._error(point, step), self._crossed(point, step.point)
+            # A step across a first time is retried shorter, which finds that time by bisection.
+            too_far = (
+                False
+                if cursor.bracket is None
+                else crossed & (length > resolution) & (cursor.bracket > 0)
+            )
+            return (
+                (step.point, lost, step.solver_state),
+                (error <= 1) & jnp.logical_not(too_far),
+                (error, crossed),
+            )
+
+        (point, lost, solver_state), taken, (error, crossed) = attempt(
+            trial, (point, cursor.lost, cursor.solver_state)
+        )
+        tried = lax.stop_gradient(length)
+        factor = jnp.clip(
+            _SAFETY * jnp.exp(-jnp.log(error) / self.equation.error_order()), *_FACTORS
+        )
+        length = tried * jnp.where(jnp.isnan(error), _FACTORS[0], factor)
+        length = jnp.where(taken & arrives, jnp.maximum(length, cursor.length), length)
+        limits = jnp.finfo(length.dtype)
+        stuck = ~taken & (
+            length <= jnp.maximum(limits.eps**1.5 * point.time, limits.tiny / limits.eps)
+        )
+        status = fail(
+            walk.status,
+            stuck,
+            jnp.where(jnp.isfinite(error), Cause.step_too_small.value, Cause.not_finite.value),
+        )
+        bracket = _narrow(cursor.bracket, tried, taken, crossed & (error <= 1))
+        return Walk(
+            point,
+            status,
+            walk.steps + 1,
+            _Cursor(length, lost, bracket, solver_state, cursor.number),
+        )
+
+    def view(self, walk: Walk, target: Scalar) -> tuple[Point, Int[Array, ""]]:
+        # Where no step was due, as at the start, this term of value 0 gives the derivative in the time.
+        point = walk.point
+        if self.times_may_move:
+            late = target - point.time
+            step = self.equation.step(
+                point,
+                late - lax.stop_gradient(late),
+                target,
+                walk.cursor.solver_state,
+                walk.cursor.number,
+            )
+            point = step.point
+        return point, walk.status
+
+    def save(self, walk: Walk) -> PyTree:
+        return walk.cursor.number
+
+    def _scale(
+        self, time: Scalar, score: Vector, atol: Scalar | float, rtol: Scalar | float
+    ) -> Vector:
+        return atol * self.unit * self.equation.learner.temperature.at(time) + rtol * jnp.abs(score)
+
+    def _error(self, before: Point, step: Step) -> Scalar:
+        """The estimated error as a multiple of the tolerance; NaN if the step overflowed."""
+        assert step.error is not None
+        size, after = self.equation.size, step.point
+        error = step.error[:size]
+        error = error - self.equation.learner.geometry.score_shift(error)
+        score = jnp.maximum(jnp.abs(before.score), jnp.abs(after.score))
+        relative = _rms(error / self._scale(after.time, score, self.atol, self.rtol))
+        if after.memory.totals:
+            # Relative to the averages, not the growing totals.
+            growth = flatten(score[:0], after.memory.totals) / jnp.maximum(
+                after.time, jnp.finfo(score.dtype).tiny
+            )
+            scale = (self.atol + self.rtol * jnp.abs(growth)) * jnp.minimum(after.time, 1)
+            relative = jnp.maximum(relative, _rms(step.error[size:] / scale))
+        relative = jnp.where(step.solved, relative, jnp.inf)
+        return jnp.where(jnp.isfinite(after.score).all(), relative, jnp.nan)
+
+    def _crossed(self, before: Point, after: Point) -> Bool[Array, ""]:
+        names = self.equation.records.first_times
+        return jnp.any(
+            jnp.array(
+                [after.memory.least[name] < before.memory.least[name] for name in names], bool
+            )
+        )
+
+
+def _narrow(
+    bracket: Scalar | None, tried: Scalar, taken: Bool[Array, ""], crossed: Bool[Array, ""]
+) -> Scalar | None:
+    if bracket is None:
+        return None
+    return jnp.where(
+        crossed,
+        jnp.where(taken, jnp.inf, tried),
+        jnp.maximum(bracket - jnp.where(taken, tried, 0), 0),
+    )
+
+
+def _rms(x: Vector) -> Scalar:
+    return jnp.sqrt(jnp.mean(jnp.square(x)))

@@ -1,0 +1,114 @@
+"""One member of a flow, from its arguments to its records."""
+
+import dataclasses
+from typing import Any
+
+import diffrax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray, PyTree
+
+from mirrorjax._arrays import cast_floats
+from mirrorjax.dynamics._driver import Plan, follow
+from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
+from mirrorjax.dynamics._flow._equation import Equation
+from mirrorjax.dynamics._flow._fixed import MOST_STEPS, FixedSteps
+from mirrorjax.dynamics._flow._solvers import PositiveStep, check_noise_solver, prepare
+from mirrorjax.dynamics._learner import Learner, State
+from mirrorjax.dynamics._random import open_stream
+from mirrorjax.dynamics._records import Records
+from mirrorjax.dynamics._run import End, Point
+from mirrorjax.dynamics._start import first_score
+from mirrorjax.dynamics._status import Cause, fail
+from mirrorjax.dynamics.noise._base import AbstractDiffusion
+from mirrorjax.dynamics.noise._hessian import HessianDiffusion
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    """What is fixed when a flow is compiled."""
+
+    plan: Plan
+    dtype: Any
+    rounding: float
+    times_may_move: bool
+
+
+def run_member(
+    *,
+    key: PRNGKeyArray | None,
+    solver: Any,
+    max_steps: Array,
+    records: Records,
+    choices: Choices,
+    **numbers: PyTree,
+) -> tuple[dict[str, PyTree], End]:
+    """The records and the end of one member. `numbers` are the other arguments of `flow`."""
+    numbers = cast_floats(numbers, choices.dtype)
+    start, rate, noise, times, dt = (
+        numbers.pop(name) for name in ("start", "rate", "noise", "times", "dt")
+    )
+    rtol, atol = (_tolerance(numbers.pop(name), choices.dtype) for name in ("rtol", "atol"))
+    earlier = start if isinstance(start, End) else None
+    time = earlier.point.time if earlier else jnp.zeros((), choices.dtype)
+
+    learner, status = Learner.build(**numbers)
+    settings = [learner.temperature, learner.discount, rate, *(noise.settings() if noise else [])]
+    valid = [jnp.isfinite(setting.at(time)).all() for setting in settings]
+    valid += [
+        jnp.isfinite(times[-1]),
+        (jnp.diff(times, prepend=time) >= 0).all(),
+        rtol >= 0,
+        atol > 0,
+    ]
+    valid += [] if dt is None else [dt > 0, jnp.isfinite(dt), times[-1] / dt < MOST_STEPS]
+    status = fail(status, ~jnp.stack(valid).all(), Cause.invalid_option)
+
+    solver = _choose_solver(solver, noise, learner)
+    solver = prepare(
+        solver,
+        adaptive=dt is None,
+        differentiable=choices.plan.bound is not None,
+        rtol=rtol,
+        atol=atol,
+    )
+    score, status = first_score(learner, start, status)
+    if not isinstance(solver, PositiveStep):  # whose noise moves strategies off the boundary
+        learner, score = learner.pin(score)
+    stream = open_stream(key) if key is not None else earlier and earlier.stream
+    memory = (
+        records.resume(earlier.point.memory)
+        if earlier
+        else records.begin(State(learner, time, score))
+    )
+
+    equation = Equation(learner, rate, noise, stream, records, solver)
+    if dt is None:
+        unit = learner.geometry.per_coordinate(lambda kernel: kernel.score_unit()).astype(
+            choices.dtype
+        )
+        stepper = AdaptiveSteps(equation, rtol, atol, unit, choices.times_may_move)
+    else:
+        stepper = FixedSteps(equation, dt, choices.rounding, choices.times_may_move)
+    walk = stepper.begin(Point(time, score, memory), status, earlier and earlier.stepper)
+    values, end = follow(learner, stepper, walk, records, times, max_steps, choices.plan)
+    return values, end._replace(stream=stream)
+
+
+def _tolerance(given: Array | None, dtype: Any) -> Array:
+    default = {64: 1e-9, 32: 1e-6}.get(jnp.finfo(dtype).bits, 1e-2)
+    return jnp.asarray(default, dtype) if given is None else given
+
+
+def _choose_solver(
+    given: Any, noise: AbstractDiffusion | None, learner: Learner
+) -> diffrax.AbstractSolver:
+    if given is not None:
+        check_noise_solver(
+            given, noisy=noise is not None, additive=bool(noise and noise.is_additive(learner))
+        )
+        return given
+    if isinstance(noise, HessianDiffusion) and any(
+        kernel.steep for kernel in learner.geometry.kernels
+    ):
+        return PositiveStep()
+    return diffrax.Tsit5() if noise is None else diffrax.Euler()

@@ -1,0 +1,191 @@
+"""Our diffrax solvers, and the checks on a user's."""
+
+import functools
+import operator
+from typing import Any, ClassVar, final
+
+import diffrax
+import equinox as eqx
+import jax
+import optimistix
+from jaxtyping import Array, PyTree
+
+
+@final
+class Unrolled(diffrax.AbstractAdaptiveSolver):
+    """One of diffrax's explicit Runge-Kutta methods, with its stages written out so that they fuse.
+
+    Without `adaptive` it keeps no state and estimates no error, and skips any stage only that needs.
+    """
+
+    method: diffrax.AbstractERK
+    adaptive: bool = eqx.field(static=True)
+
+    term_structure: ClassVar = diffrax.AbstractTerm
+    interpolation_cls: ClassVar = diffrax.LocalLinearInterpolation
+
+    def order(self, terms: PyTree) -> int | None:
+        return self.method.order(terms)
+
+    def error_order(self, terms: PyTree) -> Any:
+        return self.method.error_order(terms)
+
+    def func(self, terms: PyTree, t0: Any, y0: PyTree, args: Any) -> PyTree:
+        return terms.vf(t0, y0, args)
+
+    def init(self, terms: PyTree, t0: Any, t1: Any, y0: PyTree, args: Any) -> PyTree:
+        return terms.vf(t0, y0, args) if self.adaptive and self._tableau.fsal else None
+
+    def step(
+        self,
+        terms: PyTree,
+        t0: Any,
+        t1: Any,
+        y0: PyTree,
+        args: Any,
+        solver_state: PyTree,
+        made_jump: Any,
+    ) -> tuple:
+        tableau, control = self._tableau, terms.contr(t0, t1)
+        slopes = [terms.vf(t0, y0, args) if solver_state is None else solver_state]
+
+        def move(weights: Any) -> Array:
+            used = [
+                (float(weight), slope)
+                for weight, slope in zip(weights, slopes, strict=True)
+                if weight
+            ]
+            scaled = [
+                jax.tree.map(functools.partial(operator.mul, weight), slope)
+                for weight, slope in used
+            ]
+            return terms.prod(
+                jax.tree.map(lambda *parts: functools.reduce(operator.add, parts), *scaled), control
+            )
+
+        stage = y0
+        for weights, fraction in zip(tableau.a_lower, tableau.c, strict=True):
+            stage = y0 + move(weights)
+            slopes.append(terms.vf(t0 + float(fraction) * (t1 - t0), stage, args))
+        y1 = stage if tableau.ssal else y0 + move(tableau.b_sol)
+        error = move(tableau.b_error) if self.adaptive else None
+        return (
+            y1,
+            error,
+            {"y0": y0, "y1": y1},
+            None if solver_state is None else slopes[-1],
+            diffrax.RESULTS.successful,
+        )
+
+    @property
+    def _tableau(self) -> Any:
+        return self.method.tableau
+
+
+@final
+class PositiveStep(diffrax.AbstractItoSolver):
+    """The noise alone, by a step that cannot leave the domain, and then Euler's step for the drift.
+
+    Under a steep map Euler-Maruyama's kick grows without bound near the boundary, and strategies
+    underflow. This has weak order 1. Its terms are a drift and a term with `kick`.
+    """
+
+    term_structure: ClassVar = diffrax.AbstractTerm
+    interpolation_cls: ClassVar = diffrax.LocalLinearInterpolation
+
+    def func(self, terms: PyTree, t0: Any, y0: PyTree, args: Any) -> PyTree:
+        return terms.vf(t0, y0, args)
+
+    def init(self, terms: PyTree, t0: Any, t1: Any, y0: PyTree, args: Any) -> None:
+        return None
+
+    def step(
+        self,
+        terms: PyTree,
+        t0: Any,
+        t1: Any,
+        y0: PyTree,
+        args: Any,
+        solver_state: None,
+        made_jump: Any,
+    ) -> tuple:
+        drift, noise = terms.terms
+        kicked = noise.kick(t0, y0)
+        y1 = kicked + drift.vf_prod(t0, kicked, args, drift.contr(t0, t1))
+        return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+
+def prepare(
+    solver: Any, *, adaptive: bool, differentiable: bool, rtol: Array, atol: Array
+) -> diffrax.AbstractSolver:
+    """`solver`, made ready for stepping by hand, as `diffeqsolve` would."""
+    if isinstance(solver, diffrax.AbstractWrappedSolver):
+        inner = prepare(
+            solver.solver, adaptive=False, differentiable=differentiable, rtol=rtol, atol=atol
+        )
+        return eqx.tree_at(lambda s: s.solver, solver, inner)
+    if isinstance(solver, diffrax.AbstractERK) and isinstance(
+        solver.tableau, diffrax.ButcherTableau
+    ):
+        if type(solver).step is diffrax.AbstractERK.step:
+            return Unrolled(solver, adaptive)
+    if isinstance(solver, diffrax.AbstractRungeKutta) and solver.scan_kind is None:
+        # diffrax's default loop over the stages has no forward mode.
+        kind = "bounded" if differentiable else "lax"
+        solver = eqx.tree_at(lambda s: s.scan_kind, solver, kind, is_leaf=lambda x: x is None)
+    if isinstance(solver, diffrax.AbstractImplicitSolver):
+        unset = diffrax.ImplicitEuler().root_finder.rtol
+        for name, value in {"rtol": rtol, "atol": atol, "norm": optimistix.rms_norm}.items():
+            if getattr(solver.root_finder, name) is unset:
+                solver = eqx.tree_at(operator.attrgetter(f"root_finder.{name}"), solver, value)
+    return solver
+
+
+def check_solver(solver: Any, *, adaptive: bool) -> None:
+    """Raise unless `solver` can solve one equation with steps of this kind."""
+    if not isinstance(solver, diffrax.AbstractSolver):
+        raise ValueError(
+            f"`solver` must be a diffrax solver, such as `diffrax.Kvaerno5()`, not {solver!r:.80}."
+        )
+    name = type(solver).__name__
+    split = isinstance(getattr(solver, "tableau", None), diffrax.MultiButcherTableau)
+    if split or isinstance(solver, diffrax.SemiImplicitEuler | diffrax.AbstractFosterLangevinSRK):
+        raise ValueError(
+            f"`solver` {name} needs an equation in two parts, which mirror play is not. Try Kvaerno5 or Tsit5."
+        )
+    if adaptive and not isinstance(solver, diffrax.AbstractAdaptiveSolver):
+        raise ValueError(
+            f"`solver` {name} has no error estimate to choose its steps by. Give `dt`."
+        )
+
+
+def check_noise_solver(solver: diffrax.AbstractSolver, *, noisy: bool, additive: bool) -> None:
+    """Raise unless `solver` converges to the Ito solution."""
+    name = type(solver).__name__
+    if not noisy:
+        if isinstance(
+            solver,
+            diffrax.AbstractSRK
+            | diffrax.ItoMilstein
+            | diffrax.StratonovichMilstein
+            | diffrax.EulerHeun,
+        ):
+            raise ValueError(
+                f"`solver` {name} is for equations with noise. Give `noise`, or use Tsit5."
+            )
+        return
+    consistent = (
+        diffrax.AbstractItoSolver
+        | diffrax.AbstractStratonovichSolver
+        | diffrax.AbstractRungeKutta
+        | diffrax.ImplicitEuler
+    )
+    if isinstance(solver, diffrax.AbstractWrappedSolver) or not isinstance(solver, consistent):
+        raise ValueError(
+            f"`solver` {name} needs the noise on other intervals than its step. Use Euler, Heun or ShARK."
+        )
+    if not additive and not isinstance(solver, diffrax.AbstractItoSolver):
+        raise ValueError(
+            f"`solver` {name} would solve the Stratonovich equation, which differs from Ito's where noise "
+            "depends on the state. Leave `solver` out, or use `diffrax.Euler()`."
+        )

@@ -1,0 +1,215 @@
+"""What a run keeps. Totals and watches see every step, in memory that does not grow with the steps."""
+
+import dataclasses
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, PyTree
+
+from mirrorjax._functions import as_function, call, expect_shape
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._learner import State
+from mirrorjax.games import gap, own_costs, residual
+
+Requests = Sequence[str | Mapping[str, Any]]
+
+
+@final
+class FirstTime(eqx.Module):
+    """A record of the first time at which `predicate(state)` holds; `inf` until it does."""
+
+    predicate: Callable[[State], Bool[Array, ""]]
+
+    def __init__(self, predicate: Callable[[State], Any]) -> None:
+        self.predicate = as_function(predicate, "predicate")
+
+    def __call__(self, state: State) -> Scalar:
+        holds = expect_shape(call(self.predicate, state, params=None), (), "predicate")
+        return jnp.where(holds, state.time, jnp.inf)
+
+
+class Memory(NamedTuple):
+    """What one member's records carry from step to step."""
+
+    totals: dict[str, Vector]
+    lost: dict[str, Vector]  # what rounding has dropped from the totals
+    least: dict[str, Scalar]
+
+    def add(self, increments: dict[str, Vector]) -> "Memory":
+        """Add to the totals by compensated summation, which keeps long float32 runs accurate."""
+        totals, lost = dict(self.totals), dict(self.lost)
+        for name, increment in increments.items():
+            totals[name], lost[name] = add_compensated(totals[name], lost[name], increment)
+        return Memory(totals, lost, self.least)
+
+
+def add_compensated(total: Array, lost: Array, increment: Array) -> tuple[Array, Array]:
+    """Kahan's sum: the new total, and what rounding has dropped from it so far."""
+    increment = increment + lost
+    summed = total + increment
+    return summed, increment - (summed - total)
+
+
+def _weighted_strategy(state: State) -> Vector:
+    return jnp.append(state.strategy, jnp.ones_like(state.time))
+
+
+def _advantage(state: State) -> Vector:
+    """Each coordinate's gain, less its player's constant, and then each player's gain as played."""
+    space = state.game.space
+    gain = -state.gradient
+    gain = gain - space.per_coordinate(lambda domain, part: domain.score_shift(part), gain)
+    return jnp.concatenate(
+        [gain, space.per_player(lambda _, part: part.sum(), gain * state.strategy)]
+    )
+
+
+def _average(state: State, memory: Memory) -> Vector:
+    total, weight = memory.totals["average"][:-1], memory.totals["average"][-1]
+    return jnp.where(weight > 0, total / jnp.where(weight > 0, weight, 1), state.strategy)
+
+
+def _regret(state: State, memory: Memory) -> Array:
+    gains, earned = jnp.split(memory.totals["regret"], [sum(state.game.sizes)])
+    return state.game.space.per_player(lambda domain, part: domain.support(part), gains) - earned
+
+
+_INTEGRANDS = {"average": _weighted_strategy, "regret": _advantage}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Named:
+    read: Callable[[State, Memory], Array]
+    total: str | None = None
+    watch: Callable[[State], Scalar] | None = None
+
+
+_NAMED = {
+    "strategies": _Named(lambda state, _: state.strategy),
+    "scores": _Named(lambda state, _: state.score),
+    "played": _Named(lambda state, _: state.strategy),
+    "costs": _Named(lambda state, _: own_costs(state.game, state.strategy)),
+    "gap": _Named(lambda state, _: gap(state.game, state.strategy)),
+    "residual": _Named(lambda state, _: residual(state.game, state.strategy)),
+    "average": _Named(_average, total="average"),
+    "average_gap": _Named(
+        lambda state, memory: gap(state.game, _average(state, memory)), total="average"
+    ),
+    "best_gap": _Named(
+        lambda _, memory: memory.least["best_gap"], watch=lambda s: gap(s.game, s.strategy)
+    ),
+    "regret": _Named(_regret, total="regret"),
+}
+RECORD_NAMES = tuple(_NAMED)
+
+
+@final
+class Records(eqx.Module):
+    """The checked `record` argument."""
+
+    names: tuple[str, ...] = eqx.field(static=True)
+    own: dict[str, Callable[[State], Array]]
+
+    def __init__(self, requests: Requests | None) -> None:
+        requests = ["strategies", "scores"] if requests is None else requests
+        names, self.own = {}, {}
+        for request in [requests] if isinstance(requests, str | Mapping) else requests:
+            if isinstance(request, Mapping):
+                for name, function in request.items():
+                    if name in _NAMED or name in names or not isinstance(name, str):
+                        raise ValueError(
+                            f"`record` cannot call your own record {name!r}; give it a new name."
+                        )
+                    names[name], self.own[name] = None, as_function(function, f"record[{name!r}]")
+            elif isinstance(request, str) and request in _NAMED:
+                names[request] = None
+            else:
+                raise ValueError(_unknown(request))
+        self.names = tuple(names)
+
+    @property
+    def first_times(self) -> list[str]:
+        """The names of the `FirstTime` records."""
+        return [name for name, function in self.own.items() if isinstance(function, FirstTime)]
+
+    @property
+    def watches(self) -> dict[str, Callable[[State], Scalar]]:
+        """The functions whose least value over all steps is kept."""
+        named = {name: _NAMED[name].watch for name in self.names if name in _NAMED}
+        return {k: f for k, f in named.items() if f} | {
+            name: self.own[name] for name in self.first_times
+        }
+
+    @property
+    def totals(self) -> list[str]:
+        """The names of the integrals, or sums, that are kept."""
+        return sorted(
+            {total for name in self.names if name in _NAMED and (total := _NAMED[name].total)}
+        )
+
+    def integrands(self, state: State) -> dict[str, Vector]:
+        """The rate at which each total grows."""
+        return {name: _INTEGRANDS[name](state) for name in self.totals}
+
+    def begin(self, state: State) -> Memory:
+        """The memory of a run that starts at `state`."""
+        zeros = jax.tree.map(jnp.zeros_like, self.integrands(state))
+        return Memory(zeros, zeros, {name: watch(state) for name, watch in self.watches.items()})
+
+    def resume(self, memory: Memory) -> Memory:
+        """The part of an earlier run's memory that these records continue."""
+        missing = [
+            *(set(self.totals) - set(memory.totals)),
+            *(set(self.watches) - set(memory.least)),
+        ]
+        if missing:
+            raise ValueError(
+                f"`record` needs {sorted(missing)} from the beginning, but the run given as `start` did "
+                "not keep that. Record it there too, or start afresh from `mj.Scores(x)`."
+            )
+        totals, lost = ({name: kept[name] for name in self.totals} for kept in memory[:2])
+        return Memory(totals, lost, {name: memory.least[name] for name in self.watches})
+
+    def watch(self, memory: Memory, state: State) -> Memory:
+        """Let the watches see one more state."""
+        least = {
+            name: jnp.minimum(memory.least[name], watch(state))
+            for name, watch in self.watches.items()
+        }
+        return memory._replace(least=least)
+
+    def read(self, state: State, memory: Memory) -> dict[str, PyTree]:
+        """Every record's value, in floating point so that a failure can show as NaN."""
+        values = {}
+        for name in self.names:
+            if name in _NAMED:
+                values[name] = _NAMED[name].read(state, memory)
+            elif name in self.first_times:
+                values[name] = memory.least[name] + _unknown_slope(state.strategy.sum())
+            else:
+                values[name] = call(self.own[name], state, params=None)
+        return jax.tree.map(lambda x: jnp.asarray(x) * jnp.ones_like(state.time), values)
+
+
+@jax.custom_jvp
+def _unknown_slope(x: Scalar) -> Scalar:
+    """Zero, with derivative NaN: a first time jumps from step to step, so autodiff would say 0."""
+    return jnp.zeros_like(x)
+
+
+_unknown_slope.defjvps(lambda tangent, *_: tangent * jnp.nan)
+
+
+def _unknown(request: Any) -> str:
+    if request == "actions":
+        return "`record` has no 'actions' in continuous time, where nothing is sampled. Use 'strategies'."
+    close = difflib.get_close_matches(str(request), _NAMED, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return (
+        f"`record` does not know {request!r:.80}.{hint} It takes {', '.join(_NAMED)}, and dicts of "
+        "your own, as in {'name': lambda state: ...}."
+    )

@@ -1,0 +1,58 @@
+"""Where a run begins."""
+
+from typing import final
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from mirrorjax._arrays import Numbers, as_float
+from mirrorjax.batching import Leading, leading
+from mirrorjax.domains import Space, Vector, as_profile, contains
+from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._run import End, Run
+from mirrorjax.dynamics._status import Cause, fail
+
+
+@final
+class Scores(eqx.Module):
+    """A start given by its scores `(..., n)` rather than by its strategies."""
+
+    scores: Array
+
+    def __init__(self, scores: Numbers) -> None:
+        self.scores = as_float(scores, "scores")
+
+
+Start = Numbers | Scores | Run | None
+
+
+def as_start(start: Start, space: Space) -> Leading | None:
+    """Check the shape of `start`. A member then sees a profile, `Scores`, an `End` or None."""
+    if isinstance(start, Run):
+        if start.sizes != space.layout.sizes:
+            raise ValueError(
+                f"`start` is a run of players with sizes {start.sizes}, not {space.layout.sizes}."
+            )
+        return Leading(start.end, len(start.batch_shape))
+    if isinstance(start, Scores):
+        return Leading(start, as_profile(start.scores, space, "start").ndim - 1)
+    return None if start is None else leading(as_profile(start, space, "start"), 1)
+
+
+def first_score(
+    learner: Learner, start: Vector | Scores | End | None, status: Int[Array, ""]
+) -> tuple[Vector, Int[Array, ""]]:
+    """One member's score at its start, infinite where a steep map pins it, and its status."""
+    if isinstance(start, End):
+        return start.point.score, fail(start.status, status != 0, status)
+    zero = jnp.zeros((), learner.pinned.dtype)
+    if start is None:
+        score = jnp.zeros_like(learner.pinned)
+    elif isinstance(start, Scores):
+        score = start.scores
+    else:
+        status = fail(status, ~contains(jnp, learner.game.space, start), Cause.start_outside_domain)
+        score = scale_finite(learner.geometry.score(start), learner.temperature.at(zero))
+    usable = ~jnp.isnan(score).any() & jnp.isfinite(learner.strategy(zero, score)).all()
+    return score, fail(status, ~usable, Cause.start_without_score)

@@ -1,0 +1,87 @@
+"""What every kind of noise provides."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mirrorjax._functions import as_function, call
+from mirrorjax._linalg import matmul
+from mirrorjax.domains import Scalar, Space, Vector
+from mirrorjax.dynamics._learner import Learner, State
+from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.mirrors import Mirrors
+
+
+class AbstractNoise(eqx.Module):
+    """Noise as users name it."""
+
+    @abc.abstractmethod
+    def diffusion(self, mirrors: Mirrors, space: Space) -> "AbstractDiffusion":
+        """Check that this noise suits these players."""
+
+
+class AbstractDiffusion(eqx.Module):
+    """The coefficient `sigma(t, x)` of one member."""
+
+    @abc.abstractmethod
+    def apply(
+        self, learner: Learner, time: Scalar, score: Vector, increment: Float[Array, " m"]
+    ) -> Vector:
+        """`sigma @ increment`."""
+
+    def is_additive(self, learner: Learner) -> bool:
+        """Whether `sigma` ignores the state, so that Ito's and Stratonovich's equations agree."""
+        return False
+
+    def width(self, learner: Learner) -> int:
+        """The number of Brownian motions."""
+        return len(learner.pinned)
+
+    def settings(self) -> list[Setting]:
+        """The options to check before the run."""
+        return []
+
+
+def as_diffusion(noise: Any, mirrors: Mirrors, space: Space) -> AbstractDiffusion | None:
+    """Check the `noise` argument."""
+    if noise is None or isinstance(noise, AbstractNoise):
+        return noise and noise.diffusion(mirrors, space)
+    if not callable(noise) or isinstance(noise, type):
+        raise ValueError(
+            "`noise` must be `mj.noise.Hessian(eps)`, `mj.noise.Additive(sigma)` or a function "
+            f"`sigma(state)`, not {noise!r:.80}."
+        )
+    return _Function(as_function(noise, "noise"))
+
+
+@final
+class _Function(AbstractDiffusion):
+    sigma: Callable[[State], Array]
+
+    def apply(
+        self, learner: Learner, time: Scalar, score: Vector, increment: Float[Array, " m"]
+    ) -> Vector:
+        sigma = self._evaluate(State(learner, time, score))
+        return matmul(sigma, increment) if sigma.ndim == 2 else sigma * increment
+
+    def width(self, learner: Learner) -> int:
+        score = learner.pinned
+        sigma = jax.eval_shape(lambda: self._evaluate(State(learner, score[0], score)))
+        return sigma.shape[1] if sigma.ndim == 2 else len(score)
+
+    def _evaluate(self, state: State) -> Array:
+        sigma, size = (
+            jnp.asarray(call(self.sigma, state, params=None), state.time.dtype),
+            len(state.score),
+        )
+        if sigma.ndim > 2 or sigma.shape[:1] not in ((), (size,)):
+            raise ValueError(
+                f"`noise` must return a number, a diagonal ({size},) or a matrix ({size}, m), "
+                f"but returned shape {sigma.shape}."
+            )
+        return sigma

@@ -1,0 +1,61 @@
+"""Noise shaped by the mirror map."""
+
+from typing import final
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from mirrorjax.domains import Scalar, Space, Vector
+from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._schedules import Option, Setting, as_schedules
+from mirrorjax.dynamics.noise._base import AbstractDiffusion, AbstractNoise
+from mirrorjax.mirrors import AbstractKernel, Mirrors, check_hessian_noise
+
+
+@final
+class Hessian(AbstractNoise):
+    """Noise with `sigma sigma' = 2 eps H^-1`, where `H` is the Jacobian of strategies in scores.
+
+    `eps` is a number, a schedule or a `PerPlayer`. It needs a map on `Reals`, or a steep one.
+    """
+
+    eps: Option
+
+    def __init__(self, eps: Option) -> None:
+        self.eps = as_schedules(eps, "eps")
+
+    def diffusion(self, mirrors: Mirrors, space: Space) -> AbstractDiffusion:
+        check_hessian_noise(mirrors, space)
+        return HessianDiffusion(Setting(self.eps, "eps", space))
+
+
+@final
+class HessianDiffusion(AbstractDiffusion):
+    """A temperature scales the regularizer, so it scales `H^-1` too."""
+
+    eps: Setting
+
+    def apply(self, learner: Learner, time: Scalar, score: Vector, increment: Vector) -> Vector:
+        size = jnp.sqrt(2 * self.eps.at(time) * learner.temperature.at(time))
+        return size * learner.geometry.noise(learner.cooled(time, score), increment)
+
+    def is_additive(self, learner: Learner) -> bool:
+        return all(kernel.constant_hessian for kernel in learner.geometry.kernels)
+
+    def settings(self) -> list[Setting]:
+        return [self.eps]
+
+    def kick(
+        self, learner: Learner, time: Scalar, score: Vector, normals: Float[Array, "draws n"]
+    ) -> Vector:
+        """The score after the noise alone, for `normals` of variance equal to the step."""
+
+        def diffuse(kernel: AbstractKernel, score: Vector, *normals: Vector) -> Vector:
+            return kernel.diffuse(score, jnp.stack(normals[: kernel.normals]))
+
+        temperature = learner.temperature.at(time)
+        spread = jnp.sqrt(2 * self.eps.at(time) / temperature)
+        kicked = learner.geometry.per_coordinate(
+            diffuse, learner.cooled(time, score), *(spread * normals)
+        )
+        return scale_finite(kicked, temperature)
