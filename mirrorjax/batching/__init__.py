@@ -13,7 +13,7 @@ from mirrorjax.batching._batched import (
 )
 from mirrorjax.batching._jaxprs import is_eager
 from mirrorjax.batching._keys import member_keys
-from mirrorjax.batching._loops import attempt, repeat
+from mirrorjax.batching._loops import isolated, repeat, select
 from mirrorjax.batching._members import evaluate, map_members
 from mirrorjax.batching._progress import TICKS, report_progress
 
@@ -23,16 +23,17 @@ __all__ = [
     "AbstractBatched",
     "Leading",
     "assemble",
-    "attempt",
     "batch_shape",
     "evaluate",
     "is_eager",
+    "isolated",
     "leading",
     "map_arrays",
     "map_members",
     "member_keys",
     "repeat",
     "report_progress",
+    "select",
     "stack",
     "units",
 ]

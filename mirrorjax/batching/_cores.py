@@ -25,9 +25,10 @@ _WAITS_ON_THREAD_POOL = frozenset(
     """cholesky eig eigh ffi_call geqp3 geqrf hessenberg householder_product io_callback lu ormqr
     pure_callback qr schur svd triangular_solve tridiagonal tridiagonal_solve""".split()  # noqa: SIM905
 )
-_CPU_OPTIONS: dict[str, Any] = {
-    "xla_cpu_prefer_vector_width": 512
-}  # XLA stops at 256 bits unless asked
+# XLA stops at 256-bit vectors unless asked.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# With a job on every core, splitting one kernel over the cores only adds waiting.
+_JOB_OPTIONS = _CPU_OPTIONS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def run_eagerly(
@@ -70,7 +71,7 @@ def _compile_job(
 ) -> Callable:
     # Threads do not see the caller's JAX settings, so they get an executable, not a function to trace.
     job = jax.jit(
-        functools.partial(run_tiles, program, tiling, quiet), compiler_options=_CPU_OPTIONS
+        functools.partial(run_tiles, program, tiling, quiet), compiler_options=_JOB_OPTIONS
     )
     with jax.default_device(device):
         return job.lower(jax.ShapeDtypeStruct((tiles,), np.int32), *types).compile()

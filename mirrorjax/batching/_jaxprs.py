@@ -22,6 +22,8 @@ _CALLS = {
 
 def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
     """The jaxpr that `eqn` merely calls, if it is such a call."""
+    if eqn.primitive.name == "members" and not eqn.params["batch"]:
+        return eqn.params["program"]
     if eqn.primitive.name not in _CALLS:
         return None
     jaxpr = eqn.params[_CALLS[eqn.primitive.name]]

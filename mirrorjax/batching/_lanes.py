@@ -17,6 +17,7 @@ from jaxtyping import Array
 from mirrorjax.batching import _array_rules
 from mirrorjax.batching._jaxprs import called_jaxpr, split_scan, split_while
 from mirrorjax.batching._progress import progress_p
+from mirrorjax.batching._reuse import Reuse, count_uses
 from mirrorjax.batching._varying import reduces_over_members, varying_outputs, varying_results
 
 
@@ -26,23 +27,34 @@ class Tile:
 
     width: int
     report: Callable[[Array], None]
+    reuse: Reuse | None
 
     def run(
         self, closed: ClosedJaxpr, inputs: Sequence[Any], widen: Sequence[bool] = ()
     ) -> list[Array]:
         """Evaluate `closed`. The outputs flagged in `widen` get lanes even if they are shared."""
-        jaxpr = closed.jaxpr
-        values = dict(
-            zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *inputs], strict=True)
-        )
+        jaxpr, values, uses = closed.jaxpr, {}, count_uses(closed.jaxpr)
 
         def read(atoms: Sequence) -> list[Any]:
             return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]
 
+        def write(variables: Sequence, results: Sequence[Any]) -> None:
+            for var, value in zip(variables, results, strict=True):
+                values[var] = (
+                    value if self.reuse is None else self.reuse.keep_if_worthwhile(value, uses[var])
+                )
+
+        write([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *inputs])
         for eqn in jaxpr.eqns:
-            results = self._apply(eqn, read(eqn.invars))
+            operands = read(eqn.invars)
+            if (called := called_jaxpr(eqn)) is not None:
+                write(eqn.outvars, self.run(called, operands))
+                continue
+            results = self._apply(eqn, operands)
             results = results if isinstance(results, list | tuple) else [results]
-            values.update(zip(eqn.outvars, results, strict=True))
+            if self.reuse is not None and results and _has_lanes(results[0], eqn.outvars[0]):
+                self.reuse.note(eqn, operands, results)
+            write(eqn.outvars, results)
         return self._widen(read(jaxpr.outvars), jaxpr.outvars, widen)
 
     def _widen(self, values: Sequence[Any], atoms: Sequence, flags: Sequence[bool]) -> list[Array]:
@@ -56,8 +68,6 @@ class Tile:
     def _apply(self, eqn: JaxprEqn, inputs: list[Any]) -> Any:
         name = eqn.primitive.name
         varying = [_has_lanes(value, atom) for value, atom in zip(inputs, eqn.invars, strict=True)]
-        if (called := called_jaxpr(eqn)) is not None:
-            return self.run(called, inputs)
         if name in _CONTROL_FLOW:
             return _CONTROL_FLOW[name](self, eqn, inputs, varying)
         if eqn.primitive is progress_p:

@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+from equinox.internal import unvmap_any
 from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Int, PyTree
 
 from mirrorjax.batching._jaxprs import hoist
+from mirrorjax.batching._primitive import members_p
 from mirrorjax.batching._progress import report_progress
 
 State = TypeVar("State")
@@ -27,7 +29,8 @@ def repeat(
     """Apply `step` while `going`, reporting the rise in `ticks` as progress.
 
     When differentiated it stops after about `bound` steps, going or not, and stores about
-    `2 sqrt(bound)` states. None promises that it will not be differentiated.
+    `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`. None promises that it will not
+    be differentiated.
     """
     if bound is None:
         return _repeat_freely(going, step, state, ticks)
@@ -67,41 +70,33 @@ def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callabl
 
 
 def _repeat_in_segments(going: Callable, step: Callable, state: State, bound: int) -> State:
-    # A step's residuals outweigh its state many times, so segments are shorter than the square root.
-    length = max(math.isqrt(bound) // 2, 1)
-
     def up_to(
         count: int, advance: Callable[[State], State], wrap: Callable = lambda f: f
     ) -> Callable:
-        once = wrap(lambda s: lax.cond(going(s), advance, lambda s: s, s))
+        # Skipping for the whole tile, not by member, keeps what members share out of the lanes.
+        once = wrap(lambda s: lax.cond(unvmap_any(going(s)), wrap(advance), lambda s: s, s))
         return lambda s: lax.scan(lambda s, _: (once(s), None), s, length=count)[0]
 
-    return up_to(math.ceil(bound / length), up_to(length, step), jax.checkpoint)(state)
+    length = math.isqrt(bound)
+    segment = up_to(length, lambda s: select(going(s), step(s), s))
+    return up_to(math.ceil(bound / length), segment, jax.checkpoint)(state)
 
 
-def attempt(
-    trial: Callable[[], tuple[State, Bool[Array, ""], PyTree]], fallback: State
-) -> tuple[State, Bool[Array, ""], PyTree]:
-    """What `trial` returns, a state, its success and notes, with `fallback` as the state if it failed.
+def select(condition: Bool[Array, ""], chosen: State, other: State) -> State:
+    """`chosen` if `condition` holds, else `other`, leaf by leaf."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, other)
 
-    Neither the notes nor a failed trial are differentiated, so a NaN there cannot reach a gradient.
+
+def isolated(fn: Callable[[], State]) -> State:
+    """`fn()`, as a unit of differentiation.
+
+    A gradient recomputes it rather than storing its insides. If the result is then discarded, as a
+    rejected step is, a NaN inside cannot reach the gradient.
     """
-    pure, held = hoist(trial)
-
-    def select(held: list[Array], fallback: State) -> tuple[State, Array, PyTree]:
-        state, succeeded, notes = pure(held)
-        return (
-            jax.tree.map(lambda new, old: jnp.where(succeeded, new, old), state, fallback),
-            succeeded,
-            notes,
-        )
-
-    def replay(held: list[Array], fallback: State) -> tuple[State, Array, PyTree]:
-        _, succeeded, notes = pure(lax.stop_gradient(held))
-        return lax.cond(succeeded, lambda: pure(held)[0], lambda: fallback), succeeded, notes
-
-    state, succeeded, notes = _differentiated_as(select, replay)(held, fallback)
-    return state, succeeded, lax.stop_gradient(notes)
+    pure, held = hoist(fn)
+    program, shapes = jax.make_jaxpr(pure, return_shape=True)(held)
+    outputs = members_p.bind(*held, program=program, batch=(), quiet=False)
+    return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
 
 def _differentiated_as(

@@ -15,6 +15,7 @@ from jaxtyping import Array, Int
 from mirrorjax.batching._jaxprs import all_equations
 from mirrorjax.batching._lanes import Tile
 from mirrorjax.batching._progress import report_tile
+from mirrorjax.batching._reuse import Reuse
 
 _VECTOR = 16  # lanes in the widest CPU register
 _CPU_ARRAY_BYTES = 16 * 1024  # a typical array of a tile; a step keeps a few dozen alive
@@ -29,6 +30,7 @@ class Tiling:
     batch: tuple[int, ...]
     width: int
     count: int
+    platform: str
 
     @property
     def members(self) -> int:
@@ -53,8 +55,9 @@ def choose_tiling(
         count = workers * math.ceil(count / workers)
     width = math.ceil(members / count)
     if width > _VECTOR:
-        width = _VECTOR * math.ceil(width / _VECTOR)
-    return Tiling(batch, width, math.ceil(members / width))
+        # An odd number of vectors: at a power of two, LLVM rewrites indices and then fails to vectorise.
+        width = _VECTOR * (math.ceil(width / _VECTOR) | 1)
+    return Tiling(batch, width, math.ceil(members / width), platform)
 
 
 def run_tiles(
@@ -74,7 +77,8 @@ def run_tiles(
             for operand, aval in zip(operands, program.in_avals, strict=True)
         ]
         report = functools.partial(report_tile, counted=lanes == members, members=tiling.members)
-        tile = Tile(tiling.width, (lambda _: None) if quiet else report)
+        reuse = Reuse(index >= 0) if tiling.platform == "cpu" else None
+        tile = Tile(tiling.width, (lambda _: None) if quiet else report, reuse)
         outputs = tile.run(program, inputs, widen=[True] * len(program.out_avals))
         return [jnp.moveaxis(output, -1, 0) for output in outputs]
 

@@ -59,6 +59,7 @@ class Learner(eqx.Module):
     discount: Setting
     anchor: Vector | None
     pinned: Vector
+    pins: bool = eqx.field(static=True, default=False)  # until then, scores may be infinite
 
     @classmethod
     def build(
@@ -83,7 +84,7 @@ class Learner(eqx.Module):
     def pin(self, score: Vector) -> tuple["Learner", Vector]:
         """Take over the infinite entries of `score`, and return it with zeros in their place."""
         pinned = jnp.where(jnp.isinf(score), jax.lax.stop_gradient(score), 0)
-        return dataclasses.replace(self, pinned=pinned), self.unpinned(score)
+        return dataclasses.replace(self, pinned=pinned, pins=True), self.unpinned(score)
 
     @staticmethod
     def unpinned(score: Vector) -> Vector:
@@ -92,7 +93,8 @@ class Learner(eqx.Module):
 
     def cooled(self, time: Scalar, score: Vector) -> Vector:
         """The argument of the choice map."""
-        return scale_finite(score, 1 / self.temperature.at(time)) + self.pinned
+        coolness = 1 / self.temperature.at(time)
+        return score * coolness + self.pinned if self.pins else scale_finite(score, coolness)
 
     def strategy(self, time: Scalar, score: Vector) -> Vector:
         """`Q(x / temperature)`."""
@@ -100,6 +102,8 @@ class Learner(eqx.Module):
 
     def signal(self, time: Scalar, score: Vector, gradient: Vector) -> Vector:
         """`F + discount (x - score of the magnet)`, given `F` or an estimate of it."""
+        if not self.pins:
+            score = self.unpinned(score)
         if self.anchor is not None:
             score = score - self.temperature.at(time) * self.anchor
         return jnp.where(self.pinned == 0, gradient + self.discount.at(time) * score, 0)

@@ -4,7 +4,6 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.extend.random import threefry2x32_p
 from jaxtyping import Array, Float32, Int, PRNGKeyArray, UInt32
 
@@ -17,12 +16,30 @@ def open_stream(key: PRNGKeyArray) -> Stream:
 
 
 def normals(stream: Stream, step: Int[Array, ""], shape: tuple[int, ...]) -> Float32[Array, "..."]:
-    """Standard normal draws for `step`. They have 24 bits, so both precisions follow one path."""
+    """Standard normal draws for `step`, by Box and Muller's transform.
+
+    They are float32, so that both precisions follow one path, and reach 5.8 standard deviations.
+    """
     count = math.prod(shape)
     counters = jnp.arange(math.ceil(count / 2), dtype=jnp.uint32)
-    words = threefry2x32_p.bind(
-        *jnp.broadcast_arrays(stream[0], stream[1], step.astype(jnp.uint32), counters)
-    )
-    # Odd multiples of 2^-24 are exact in float32, and never reach -1 or 1.
-    odd = (jnp.concatenate(words)[:count].astype(jnp.int32) >> 7) | 1
-    return (math.sqrt(2) * lax.erf_inv(odd.astype(jnp.float32) * 2.0**-24)).reshape(shape)
+    inputs = jnp.broadcast_arrays(stream[0], stream[1], step.astype(jnp.uint32), counters)
+    size, angle = map(_symmetric_uniform, threefry2x32_p.bind(*inputs))
+    radius = jnp.sqrt(-2 * jnp.log(jnp.abs(size)))
+    radius = jnp.where(size < 0, -radius, radius)
+    pairs = radius * _quarter_sine(jnp.stack([angle, 1 - jnp.abs(angle)]))
+    return pairs.ravel()[:count].reshape(shape)
+
+
+def _symmetric_uniform(bits: UInt32[Array, " n"]) -> Float32[Array, " n"]:
+    """Odd multiples of 2^-24: exact in float32, and never -1, 0 or 1."""
+    return ((bits.astype(jnp.int32) >> 7) | 1).astype(jnp.float32) * 2.0**-24
+
+
+def _quarter_sine(x: Array) -> Array:
+    """`sin(pi x / 2)` on [-1, 1] to float32 precision, by its series: XLA's sine does not vectorise."""
+    total, square = 0.0, x * x
+    for power in range(11, 0, -2):
+        total = total * square + (-1) ** (power // 2) * (math.pi / 2) ** power / math.factorial(
+            power
+        )
+    return total * x

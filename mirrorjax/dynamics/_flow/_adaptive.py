@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
-from mirrorjax.batching import attempt
+from mirrorjax.batching import select
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation, Step, flatten
@@ -77,23 +77,17 @@ class AdaptiveSteps(AbstractStepper):
         end, lost = add_compensated(point.time, cursor.lost, length)
         end, lost = jnp.where(arrives, target, end), jnp.where(arrives, 0, lost)
 
-        def trial() -> tuple[PyTree, Array, PyTree]:
-            step = self.equation.step(point, length, end, cursor.solver_state, cursor.number)
-            error, crossed = self._error(point, step), self._crossed(point, step.point)
+        step = self.equation.step(point, length, end, cursor.solver_state, cursor.number)
+        error, crossed = (
+            lax.stop_gradient(self._error(point, step)),
+            self._crossed(point, step.point),
+        )
+        taken = error <= 1
+        if cursor.bracket is not None:
             # A step across a first time is retried shorter, which finds that time by bisection.
-            too_far = (
-                False
-                if cursor.bracket is None
-                else crossed & (length > resolution) & (cursor.bracket > 0)
-            )
-            return (
-                (step.point, lost, step.solver_state),
-                (error <= 1) & jnp.logical_not(too_far),
-                (error, crossed),
-            )
-
-        (point, lost, solver_state), taken, (error, crossed) = attempt(
-            trial, (point, cursor.lost, cursor.solver_state)
+            taken &= ~(crossed & (length > resolution) & (cursor.bracket > 0))
+        point, lost, solver_state = select(
+            taken, (step.point, lost, step.solver_state), (point, cursor.lost, cursor.solver_state)
         )
         tried = lax.stop_gradient(length)
         factor = jnp.clip(

@@ -1,5 +1,6 @@
 """One member's differential equation, and one step of it through diffrax."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, final
 
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from mirrorjax._linalg import matmul
+from mirrorjax.batching import isolated
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._solvers import PositiveStep, Unrolled
 from mirrorjax.dynamics._learner import Learner, State
@@ -42,13 +44,12 @@ class Equation(eqx.Module):
     stream: Stream | None
     records: Records
     solver: diffrax.AbstractSolver
+    differentiable: bool = eqx.field(static=True)
 
     def drift(self, time: Scalar, flat: Flat) -> Flat:
         """The rate of change of the solver's state."""
         score = flat[: self.size]
         state = State(self.learner, time, score)
-        if isinstance(self.solver, PositiveStep):
-            score = self.learner.unpinned(score)
         velocity = -self.rate.at(time) * self.learner.signal(time, score, state.gradient)
         return flatten(velocity, self.records.integrands(state))
 
@@ -77,6 +78,12 @@ class Equation(eqx.Module):
         number: Int[Array, ""],
     ) -> Step:
         """Step by `length` to the time `end`, with the random draws of step `number`."""
+        step = functools.partial(self._step, point, length, end, solver_state, number)
+        return isolated(step) if self.differentiable else step()
+
+    def _step(
+        self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, number: Array
+    ) -> Step:
         # A one-step method starts each step from time and integrals zero, where rounding is least.
         local = solver_state is None or isinstance(
             self.solver, Unrolled | diffrax.AbstractRungeKutta

@@ -3,11 +3,11 @@
 from typing import NamedTuple, final
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
+from mirrorjax.batching import select
 from mirrorjax.domains import Scalar
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation
@@ -50,10 +50,7 @@ class FixedSteps(AbstractStepper):
             kept = saved.point._replace(
                 score=score, memory=self.equation.records.resume(saved.point.memory)
             )
-            same_grid = saved.dt == self.dt
-            point, place = jax.tree.map(
-                lambda a, b: jnp.where(same_grid, a, b), (kept, saved.place), (point, place)
-            )
+            point, place = select(saved.dt == self.dt, (kept, saved.place), (point, place))
         elif saved is not None:
             place = place._replace(number=saved)
         return Walk(point, status, jnp.int32(0), (place, self.equation.begin(point, self.dt)))

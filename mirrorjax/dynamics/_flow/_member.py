@@ -63,11 +63,12 @@ def run_member(
     valid += [] if dt is None else [dt > 0, jnp.isfinite(dt), times[-1] / dt < MOST_STEPS]
     status = fail(status, ~jnp.stack(valid).all(), Cause.invalid_option)
 
+    differentiable = choices.plan.bound is not None
     solver = _choose_solver(solver, noise, learner)
     solver = prepare(
         solver,
         adaptive=dt is None,
-        differentiable=choices.plan.bound is not None,
+        differentiable=differentiable,
         rtol=rtol,
         atol=atol,
     )
@@ -81,7 +82,7 @@ def run_member(
         else records.begin(State(learner, time, score))
     )
 
-    equation = Equation(learner, rate, noise, stream, records, solver)
+    equation = Equation(learner, rate, noise, stream, records, solver, differentiable)
     if dt is None:
         unit = learner.geometry.per_coordinate(lambda kernel: kernel.score_unit()).astype(
             choices.dtype

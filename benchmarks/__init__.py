@@ -1,0 +1,1 @@
+"""mirrorjax beside the JAX that a capable user would write. Run `python -m benchmarks`."""

@@ -1,0 +1,189 @@
+"""Each workload through mirrorjax's public API, its baseline, and an independent answer for both."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.linalg
+from jax import Array
+
+import mirrorjax as mj
+from benchmarks import baselines
+
+END = 20.0
+CHECKED = 256  # members compared with a tight float64 solution
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """Two ways to the same array, and how far an array is from right."""
+
+    ours: Callable[[], Array]
+    baseline: Callable[[], Array]
+    error: Callable[[Array], float]
+    sampling_error: float = 0.0  # errors below this, or within rounding, count as equal
+
+
+def tolerance() -> float:
+    """Of adaptive steps, on both sides."""
+    return 1e-8 if jax.config.jax_enable_x64 else 1e-5
+
+
+def _steps(dt: float | None) -> dict[str, float]:
+    return {"rtol": tolerance(), "atol": tolerance()} if dt is None else {"dt": dt}
+
+
+def _starts(count: int, players: int = 2, actions: int = 3) -> Array:
+    points = np.random.default_rng(0).dirichlet(np.ones(actions), (count, players))
+    return jnp.asarray(points.reshape(count, -1))
+
+
+def _against(exact: Callable[[Array], Array], starts: Array) -> Callable[[Array], float]:
+    """The root mean square distance from `exact`, which runs in float64."""
+    with jax.enable_x64(True):
+        answer = np.asarray(jax.jit(jax.vmap(exact))(np.asarray(starts[:CHECKED], np.float64)))
+    return lambda result: float(np.sqrt(np.mean((np.asarray(result)[:CHECKED] - answer) ** 2)))
+
+
+def _rps_flow(
+    mirror: object, choice: Callable, to_score: Callable, count: int, dt: float | None
+) -> Workload:
+    game, starts = mj.games.rock_paper_scissors(), _starts(count)
+
+    def play(start: Array, dt: float | None, tolerance: float) -> Array:
+        return baselines.zero_sum_play(
+            jnp.asarray(baselines.RPS), choice, to_score(start), END, dt, tolerance
+        )
+
+    baseline = jax.jit(jax.vmap(lambda start: play(start, dt, tolerance())))
+    return Workload(
+        lambda: mj.flow(game, mirror, starts, END, **_steps(dt)).strategies,
+        lambda: baseline(starts),
+        _against(lambda start: play(start, None, 1e-11), starts),
+    )
+
+
+def replicator(dt: float | None, count: int = 16_384) -> Workload:
+    return _rps_flow(mj.Entropy(), jax.nn.softmax, jnp.log, count, dt)
+
+
+def projection() -> Workload:
+    return _rps_flow(mj.Euclidean(), baselines.project, lambda y: y, 4096, None)
+
+
+def tsallis() -> Workload:
+    def choice(score: Array) -> Array:
+        # The barrier keeps XLA from specialising on q, as when q is swept or tuned.
+        return baselines.tsallis_choice(jax.lax.optimization_barrier(jnp.asarray(0.5)), score)
+
+    return _rps_flow(mj.Tsallis(0.5), choice, lambda y: 2 - 2 / jnp.sqrt(y), 4096, None)
+
+
+def under_users_vmap(dt: float | None) -> Workload:
+    game, starts = mj.games.rock_paper_scissors(), _starts(16_384)
+    ours = jax.jit(jax.vmap(lambda y: mj.flow(game, mj.Entropy(), y, END, **_steps(dt)).strategies))
+    return dataclasses.replace(replicator(dt), ours=lambda: ours(starts))
+
+
+def gradient(dt: float | None) -> Workload:
+    game, starts = mj.games.rock_paper_scissors(), jnp.log(_starts(2048))
+
+    def first(start: Array, dt: float | None, tolerance: float) -> Array:
+        payoffs = jnp.asarray(baselines.RPS)
+        return baselines.zero_sum_play(payoffs, jax.nn.softmax, start, END, dt, tolerance)[0]
+
+    ours = jax.jit(
+        jax.grad(
+            lambda x: (
+                mj.flow(game, mj.Entropy(), mj.Scores(x), END, **_steps(dt)).strategies[:, 0].sum()
+            )
+        )
+    )
+    baseline = jax.jit(jax.grad(lambda y: jax.vmap(lambda y: first(y, dt, tolerance()))(y).sum()))
+    error = _against(jax.grad(lambda start: first(start, None, 1e-11)), starts)
+    return Workload(lambda: ours(starts), lambda: baseline(starts), error)
+
+
+def own_costs() -> Workload:
+    def cost(player: int, *strategies: Array) -> Array:
+        own, after, before = (strategies[(player + i) % 3] for i in range(3))
+        return (
+            own @ (jnp.roll(after, 1) - jnp.roll(before, -1))
+            + jnp.sum(own**2 * jnp.exp(after)) / 10
+        )
+
+    def play(start: Array, tolerance: float) -> Array:
+        def field(x: Array) -> Array:
+            strategies = list(jax.nn.softmax(x))
+            return -jnp.stack([jax.grad(cost, argnums=1 + i)(i, *strategies) for i in range(3)])
+
+        return jax.nn.softmax(
+            baselines.solve(field, jnp.log(start).reshape(3, 3), END, None, tolerance)
+        ).ravel()
+
+    game = mj.games.continuous([functools.partial(cost, i) for i in range(3)], mj.Simplex(3))
+    starts, baseline = _starts(8192, players=3), jax.jit(jax.vmap(lambda y: play(y, tolerance())))
+    return Workload(
+        lambda: mj.flow(game, mj.Entropy(), starts, END, **_steps(None)).strategies,
+        lambda: baseline(starts),
+        _against(lambda start: play(start, 1e-11), starts),
+    )
+
+
+def stochastic_cournot() -> Workload:
+    paths, steps, end, eps = 8192, 500, 5.0, 0.1
+    intercept, unit_costs = np.array([10.0, 8, 9, 7]), np.array([[1.0, 2, 1, 2], [2, 1, 2, 1]])
+    matrices, start = np.stack([np.eye(4) + 0.2, 2 * np.eye(4) - 0.1]), np.ones(8)
+
+    # Strategies are an Ornstein-Uhlenbeck process, so their mean and covariance have closed forms.
+    coupling, inverse = (
+        np.kron([[2, 1], [1, 2]], np.eye(4)),
+        np.linalg.inv(scipy.linalg.block_diag(*matrices)),
+    )
+    rest = np.linalg.solve(coupling, (intercept - unit_costs).ravel())
+    decay, stationary = scipy.linalg.expm(-inverse @ coupling * end), eps * np.linalg.inv(coupling)
+    mean, covariance = rest + decay @ (start - rest), stationary - decay @ stationary @ decay.T
+
+    def error(result: Array) -> float:
+        sample = np.asarray(result, np.float64)
+        return max(np.abs(sample.mean(0) - mean).max(), np.abs(np.cov(sample.T) - covariance).max())
+
+    game, mirror = (
+        mj.games.cournot(intercept, unit_costs),
+        mj.PerPlayer(*map(mj.Quadratic, matrices)),
+    )
+    starts, key, noise = jnp.ones((paths, 8)), jax.random.key(0), mj.noise.Hessian(eps)
+    path = functools.partial(
+        baselines.noisy_cournot,
+        jnp.asarray(intercept - unit_costs),
+        jnp.asarray(matrices),
+        eps,
+        end,
+        steps,
+    )
+    baseline = jax.jit(lambda starts, key: jax.vmap(path)(starts, jax.random.split(key, paths)))
+    return Workload(
+        lambda: mj.flow(game, mirror, starts, end, dt=end / steps, noise=noise, key=key).strategies,
+        lambda: baseline(starts, key),
+        error,
+        sampling_error=4 * float(np.sqrt(covariance.max() / paths)),
+    )
+
+
+WORKLOADS: dict[str, tuple[Callable[[], Workload], float]] = {
+    "replicator, adaptive": (functools.partial(replicator, None), 10),
+    "replicator, fixed": (functools.partial(replicator, 0.2), 15),
+    "projection, adaptive": (projection, 15),
+    "stochastic Cournot": (stochastic_cournot, 5),
+    "Tsallis, adaptive": (tsallis, 10),
+    "own costs, adaptive": (own_costs, 5),
+    "gradient, fixed": (functools.partial(gradient, 0.2), 10),
+    "gradient, adaptive": (functools.partial(gradient, None), 2),
+    "jit(vmap), adaptive": (functools.partial(under_users_vmap, None), 4),
+    "jit(vmap), fixed": (functools.partial(under_users_vmap, 0.2), 4),
+    "one trajectory": (functools.partial(replicator, END / 2000, count=1), 1),
+}
+"""Each workload with its target: the ratio of warm times in float32. In float64 it is two thirds of that."""

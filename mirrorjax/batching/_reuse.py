@@ -1,0 +1,97 @@
+"""Stopping XLA's CPU compiler from computing a value again for each of its uses.
+
+XLA copies cheap operations into every kernel that needs their result, however long the chain. In a
+Runge-Kutta step each stage would then redo all earlier ones. It never copies a division, so dividing
+by a 1 that it cannot see through makes it keep the value. (`optimization_barrier` would say this
+directly, but jax 0.10 drops barriers before it fuses.)
+"""
+
+import collections
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jaxtyping import Array
+
+from mirrorjax.batching._array_rules import ELEMENTWISE
+
+_WORTH_KEEPING = 8  # operations saved for each element, against a division, a store and a load
+_NEVER_COPIED = frozenset(
+    """atan2 cbrt cond div erf exp exp2 expm1 gather log log1p logistic pow rsqrt scan sqrt tanh
+    while""".split()  # noqa: SIM905
+)
+_FREE = frozenset(
+    """broadcast_in_dim concatenate copy reshape slice split squeeze stack stop_gradient transpose
+    unstack""".split()  # noqa: SIM905
+)
+_COSTLY = {"erf_inv": 30, "threefry2x32": 100}
+
+
+class Reuse:
+    """Tracks how many operations XLA would repeat to compute each value of a tile once more."""
+
+    def __init__(self, true: Array) -> None:
+        self._true = lax.optimization_barrier(true)
+        self._costs: dict[
+            int, tuple[Any, float]
+        ] = {}  # the value is held so that its id stays its own
+
+    def note(self, eqn: JaxprEqn, inputs: Sequence[Any], results: Sequence[Any]) -> None:
+        """Record the cost of the `results` of `eqn`."""
+        name = eqn.primitive.name
+        if name in _NEVER_COPIED:
+            return
+        costs = [self._cost(value) for value in inputs]
+        cost = (
+            max(costs, default=0)
+            if name in _FREE
+            else _terms(eqn) * (sum(costs) + _COSTLY.get(name, 1))
+        )
+        self._costs.update({id(result): (result, cost) for result in results})
+
+    def keep_if_worthwhile(self, value: Any, uses: float) -> Any:
+        """`value`, made to be computed once if it is read `uses` times for each element."""
+        if self._cost(value) * (uses - 1) < _WORTH_KEEPING:
+            return value
+        if value.dtype == bool:
+            return self._divide(value.astype(jnp.float32)) != 0
+        return self._divide(value) if jnp.issubdtype(value.dtype, jnp.floating) else value
+
+    def _divide(self, value: Array) -> Array:
+        # A divisor that is merely broadcast would be turned into a product with its reciprocal.
+        return value / lax.select(self._true, jnp.ones_like(value), value)
+
+    def _cost(self, value: Any) -> float:
+        return self._costs.get(id(value), (None, 0))[1]
+
+
+@functools.lru_cache(maxsize=1024)
+def count_uses(jaxpr: Jaxpr) -> dict[Any, float]:
+    """How often each element of each variable is read."""
+    uses: dict[Any, float] = collections.defaultdict(float)
+    for eqn in jaxpr.eqns:
+        spreads = eqn.primitive.name in ELEMENTWISE | {"broadcast_in_dim", "dot_general"}
+        for atom in eqn.invars:
+            if not isinstance(atom, Literal):
+                uses[atom] += _terms(eqn) * _size(eqn.outvars[0]) / _size(atom) if spreads else 1
+    for atom in jaxpr.outvars:
+        if not isinstance(atom, Literal):
+            uses[atom] += 1
+    return uses
+
+
+def _terms(eqn: JaxprEqn) -> int:
+    """How many elements of an operand go into one element of the result."""
+    if eqn.primitive.name == "dot_general":
+        axes = eqn.params["dimension_numbers"][0][0]
+    else:
+        axes = eqn.params.get("axes", ()) if eqn.primitive.name.startswith("reduce_") else ()
+    shape = getattr(eqn.invars[0].aval, "shape", ()) if axes else ()
+    return max(functools.reduce(int.__mul__, (shape[axis] for axis in axes), 1), 1)
+
+
+def _size(atom: Any) -> int:
+    return max(atom.aval.size, 1)
