@@ -1,0 +1,5 @@
+"""Other people's files."""
+
+from mirrorjax.io._games import read_game
+
+__all__ = ["read_game"]

@@ -1,0 +1,57 @@
+"""Splitting a text file into cells."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mirrorjax.io._limits import MOST_TEXT_BYTES, check_count
+from mirrorjax.io._numbers import Cell, is_number
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_SAMPLED_ROWS = 50
+
+
+def read_cells(path: Path) -> tuple[list[list[Cell]], str]:
+    """The rows that are not empty, without their trailing empty cells, and the separator."""
+    if (size := path.stat().st_size) > MOST_TEXT_BYTES:
+        raise ValueError(
+            f"the file has {size:,} bytes, and at most {MOST_TEXT_BYTES:,} are read as text. "
+            "Save the payoffs as .npy."
+        )
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("the file is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    if declared := re.match(r"sep=(.)\n", text):  # Excel's hint
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator))
+    try:
+        rows = list(_split(text, separator))
+    except csv.Error as error:
+        raise ValueError(f"the file is not a table ({error}). Check its quotes.") from None
+    check_count(sum(len(row) - 1 for _, row in rows[1:]))  # labels aside
+    cells = [[Cell(line, i + 1, field) for i, field in enumerate(row)] for line, row in rows]
+    return cells, separator
+
+
+def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for fields in reader:
+        row = [field.strip() for field in fields]
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            yield reader.line_num, row
+
+
+def _fit(text: str, separator: str) -> int:
+    """How much of the text becomes numbers. Characters count, so `1,5;2,5` splits at the semicolon."""
+    try:
+        rows = [row for _, row in itertools.islice(_split(text, separator), _SAMPLED_ROWS)]
+    except csv.Error:
+        return 0
+    return sum(len(x) for row in rows if len(row) > 1 for x in row[:1000] if is_number(x))

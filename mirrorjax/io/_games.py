@@ -1,0 +1,30 @@
+"""Reading a game from a file."""
+
+import os
+from pathlib import Path
+
+from mirrorjax.games import AbstractGame
+from mirrorjax.io._npy import read_npy
+from mirrorjax.io._table import read_table
+
+_READERS = {".csv": read_table, ".tsv": read_table, ".txt": read_table, ".npy": read_npy}
+
+
+def read_game(path: str | os.PathLike[str]) -> AbstractGame:
+    """The zero-sum game whose row player has the payoffs in a `.csv`, `.tsv`, `.txt` or `.npy` file.
+
+    Tables are read as spreadsheets save them, in UTF-8, and their labels become the names of the
+    actions. A file may hold up to 4,000,000 payoffs, and a text file up to 32 MB.
+
+    Raises:
+        ValueError: The content is wrong or ambiguous. The message names the place and the fix.
+        OSError: The file cannot be opened.
+    """
+    path = Path(path)
+    reader = _READERS.get(path.suffix.lower())
+    if reader is None:
+        raise ValueError(f"{path}: games are read from {', '.join(_READERS)}. Save it as one.")
+    try:
+        return reader(path)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
