@@ -8,6 +8,7 @@ from mirrorjax.games._continuous import continuous
 from mirrorjax.games._cournot import cournot
 from mirrorjax.games._finite import normal_form, symmetric, zero_sum
 from mirrorjax.games._gan import gaussian_gan
+from mirrorjax.games._isoelastic import isoelastic_cournot
 from mirrorjax.games._variational import variational
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "cournot",
     "gap",
     "gaussian_gan",
+    "isoelastic_cournot",
     "matching_pennies",
     "normal_form",
     "own_costs",

@@ -1,0 +1,6 @@
+"""From a config to stored results and a report."""
+
+from mirrorjax.experiment._run import Outcome, run_config
+from mirrorjax.experiment._summary import Summary
+
+__all__ = ["Outcome", "Summary", "run_config"]

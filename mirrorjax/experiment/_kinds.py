@@ -1,0 +1,54 @@
+"""What `kind = "..."` may name. The lists come from the packages' exports."""
+
+import inspect
+import re
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import diffrax
+
+from mirrorjax import domains, dynamics, games, mirrors
+from mirrorjax.batching import AbstractBatched
+from mirrorjax.experiment._schema import is_expressible
+
+Kinds = dict[str, Callable[..., Any]]
+
+
+def kinds_of(argument: str) -> Kinds:
+    """The constructors that can give the argument of this name. Numbers may be schedules."""
+    module, base = _FAMILIES.get(argument, (dynamics, AbstractBatched))
+    exports = {name: getattr(module, name) for name in module.__all__}
+    return {
+        re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): export
+        for name, export in exports.items()
+        if not name.startswith(("Abstract", "as_"))
+        and _builds(export, base)
+        and is_expressible(export)
+    }
+
+
+def solvers() -> Kinds:
+    """The solvers of diffrax that need no argument, by their names in lower case."""
+    return {
+        name.lower(): export
+        for name, export in vars(diffrax).items()
+        if _builds(export, diffrax.AbstractSolver)
+        and not name.startswith("Abstract")
+        and not issubclass(export, diffrax.AbstractWrappedSolver)
+    }
+
+
+def _builds(export: Any, base: type) -> bool:
+    if inspect.isfunction(export):
+        export = inspect.signature(export).return_annotation
+    return inspect.isclass(export) and issubclass(export, base)
+
+
+_FAMILIES: dict[str, tuple[ModuleType, type]] = {
+    "game": (games, games.AbstractGame),
+    "domains": (domains, domains.AbstractDomain),
+    "mirror": (mirrors, mirrors.AbstractMirror),
+    "noise": (dynamics.noise, object),
+    "start": (dynamics, dynamics.Scores),
+}
