@@ -15,6 +15,7 @@ from mirrorjax.experiment._config import JOBS, Config, Job
 from mirrorjax.experiment._schema import Table
 from mirrorjax.experiment._sweep import Axis, Sweep
 from mirrorjax.experiment._values import build, build_arguments
+from mirrorjax.games import as_game
 
 MEASURED_FROM = ("strategies", "scores")
 _NOT_IN_TABLE = ("game", "mirror", "key", "progress")
@@ -40,7 +41,7 @@ class Batch:
         tables = sweep.fill(config.tables, values)
         game = config.game_from_file
         if game is None:
-            game = build(tables["game"], "game", "game")
+            game = as_game(build(tables["game"], "game", "game"))
         elif len(tables["game"]) > 1:
             raise ValueError("`sweep` cannot vary a game that is read from a file.")
         table = {"start": None} | tables[config.job]

@@ -19,7 +19,7 @@ from mirrorjax.io import read_game
 
 
 class Job(NamedTuple):
-    """A kind of dynamics: the function that its table calls, and its argument that says when to record."""
+    """The function that a table of dynamics calls, and its argument that says when to record."""
 
     function: Callable[..., Run]
     clock: str

@@ -30,7 +30,7 @@ class Picture(NamedTuple):
 
 
 def trace_paths(config: Config, sweep: Sweep, end: float) -> xarray.Dataset:
-    """A few members again, recorded finely. What a member does is the same however it is recorded."""
+    """A few members again, recorded finely. How a member is recorded does not change its path."""
     varied = [axis.name for axis in sweep.entries[:2]]
 
     def choose(axis: Axis) -> list[int]:
@@ -67,7 +67,9 @@ def _paths(paths: xarray.Dataset) -> Picture:
         plot.paths(members, player=player, members=_PATH_STARTS if shared else 1, ax=ax)
         title = plot.describe({name: members[name].item() for name in entries})
         ax.set_title(title, fontsize=10, parse_math=False)
-    caption = "Strategies over time, for the first member; any faint lines are the next few."
+    caption = "Strategies over time, for one member."
+    if shared and paths["ok"].size > len(places):
+        caption += " The faint lines are those of the next few."
     return _picture(figure, "paths", caption)
 
 

@@ -54,6 +54,7 @@ def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[st
             dims, np.asarray(residual.max(0)), {"long_name": "largest HJB residual"}
         ),
     }
+    notes.insert(0, "The distance and V refer to the equilibrium found; a game may have others.")
     if "discount" in batch.arguments:
         notes.append(
             "A discount moves the rest point off the equilibrium, so the distance and V need not "
@@ -63,7 +64,7 @@ def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[st
 
 
 def _per_coordinate(option: Any, times: Array, sizes: tuple[int, ...]) -> Array:
-    """The value of a number, schedule or `PerPlayer` at `times`, with a last axis for the profile."""
+    """A number, schedule or `PerPlayer` at `times`, with a last axis for the profile."""
     if isinstance(option, PerPlayer):
         parts = jnp.broadcast_arrays(*(_per_coordinate(each, times, sizes) for each in option))
         return jnp.repeat(jnp.concatenate(parts, -1), np.array(sizes), -1)

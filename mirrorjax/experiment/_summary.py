@@ -10,6 +10,7 @@ CURVES = ("distance", "lyapunov", "residual", "gap", "best_gap", "average_gap")
 """The variables with one number for each member and time."""
 
 _HEADINGS = {"lyapunov": "V"}
+_PLURALS = {"start": "starts", "seed": "seeds"}
 _MOST_ROWS = 40
 _FEWEST_FITTED = 3
 
@@ -27,7 +28,7 @@ class Summary:
 
 def swept_entries(results: xarray.Dataset) -> list[str]:
     """The dimensions that vary an entry of the config."""
-    return [str(dim) for dim in results["ok"].dims if dim not in ("start", "seed")]
+    return [str(dim) for dim in results["ok"].dims if dim not in _PLURALS]
 
 
 def summarise(results: xarray.Dataset) -> Summary:
@@ -40,6 +41,8 @@ def summarise(results: xarray.Dataset) -> Summary:
     ]
     if math.prod(shape) > _MOST_ROWS:
         notes.append(f"The table shows {_MOST_ROWS} of {math.prod(shape):,} rows; all are stored.")
+    if any(row.get("V", "").startswith("-") for row in rows):
+        notes.append("V is never negative, so a value below zero is rounding error.")
     if "slope" in rows[0]:
         notes.append(
             "The slope is that of the median average gap on log-log axes, over the last factor of "
@@ -52,11 +55,13 @@ def summarise(results: xarray.Dataset) -> Summary:
 
 def _facts(results: xarray.Dataset) -> dict[str, str]:
     ok = results["ok"]
-    sizes = " \N{MULTIPLICATION SIGN} ".join(f"{n:,} {dim}" for dim, n in ok.sizes.items())
+    sizes = " \N{MULTIPLICATION SIGN} ".join(
+        f"{n:,} {_PLURALS.get(str(dim), dim)}" for dim, n in ok.sizes.items()
+    )
     causes, counts = np.unique(results["status"].values[~ok.values], return_counts=True)
     failures = ", ".join(f"{n:,} {cause}" for cause, n in zip(causes, counts, strict=True))
     facts = {
-        "Members": f"{ok.size:,} ({sizes})" if sizes else "1",
+        "Members": f"{ok.size:,} ({sizes})" if ok.ndim > 1 else f"{ok.size:,}",
         "Failed": failures or "none",
     }
     if "equilibrium" in results and results["equilibrium"].ndim == 1:

@@ -20,7 +20,7 @@ _START_STREAM, _NOISE_STREAM = 0, 1
 
 @dataclasses.dataclass(frozen=True)
 class Axis:
-    """One dimension. `indices` count from the beginning of the whole sweep, also in a part of it."""
+    """One dimension. `indices` are those of the whole sweep, also in a part of it."""
 
     name: str
     indices: Sequence[int]
@@ -51,14 +51,16 @@ class Sweep:
 
     @classmethod
     def from_table(cls, table: Table, roots: Sequence[str]) -> "Sweep":
-        """Check `[sweep]`, whose entries lie in the tables called `roots`."""
+        """Check `[sweep]`, whose entries lie in the tables called `roots`, the job's last."""
         given = dict(_flatten(table))
         axes = []
         for name, values in given.items():
             if name in _REPEATS:
                 continue
             if name.partition(".")[0] not in roots or "." not in name:
-                known = [*_REPEATS, *(f"{root}.{name.split('.')[-1]}" for root in roots[::-1])]
+                _, dot, rest = name.partition(".")
+                paths = [f"{root}.{rest}" for root in roots] if dot else [f"{roots[-1]}.{name}"]
+                known = [*_REPEATS, *paths]
                 raise ValueError(f"`sweep.{name}` is not a known key. {suggest(name, known)}")
             axes.append(_listed(name, values, name))
         for key, name in _REPEATS.items():
@@ -87,7 +89,7 @@ class Sweep:
         return Sweep(tuple(dataclasses.replace(x, indices=choose(x)) for x in self.axes))
 
     def spread(self, axis: Axis, values: np.ndarray | None = None) -> np.ndarray:
-        """`values`, by default those of `axis`, laid along it so that they broadcast in the batch."""
+        """`values`, by default those of `axis`, laid along it to broadcast in the batch."""
         values = axis.chosen if values is None else values
         shape = [-1 if each is axis else 1 for each in self.axes]
         return values.reshape(*shape, *values.shape[1:])
@@ -118,7 +120,7 @@ class Sweep:
         return self._keys(seed, _NOISE_STREAM, ["start", "seed"])
 
     def _keys(self, seed: int, stream: int, names: list[str]) -> PRNGKeyArray:
-        # Unlike `split`, `fold_in` gives each index a key that does not depend on how many there are.
+        # With `fold_in`, the key of an index does not depend on how many there are.
         axes = [self.find(name) for name in names]
         blank = np.zeros([1] * len(self.axes), int)
         indices = np.broadcast_arrays(

@@ -23,6 +23,11 @@ def build(value: Any, where: str, argument: str) -> Any:
         return value
     if isinstance(value, list) and any(isinstance(each, dict) for each in value):
         return _per_player(value, where, argument)
+    if isinstance(value, str):
+        raise ValueError(
+            f"`{where}` cannot be the text {value!r:.60}. Write numbers without quotes, and an "
+            'object as { kind = "..." }.'
+        )
     if not isinstance(value, dict):
         return value
     if is_range(value):
@@ -41,7 +46,10 @@ def build_arguments(
     for name, value in table.items():
         if isinstance(value, bool) and known[name].annotation is not bool:
             raise ValueError(f"`{where}.{name}` cannot be true or false.")
-    return {name: build(value, f"{where}.{name}", name) for name, value in table.items()}
+    return {
+        name: value if known[name].annotation is str else build(value, f"{where}.{name}", name)
+        for name, value in table.items()
+    }
 
 
 def is_range(value: Any) -> bool:

@@ -7,18 +7,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mirrorjax.io._limits import MOST_TEXT_BYTES, check_count
 from mirrorjax.io._numbers import Cell, is_number
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _SAMPLED_ROWS = 50
+_MOST_BYTES = 32_000_000
+_MOST_CELLS = 2**20  # 1,000 by 1,000, with room for labels
 
 
 def read_cells(path: Path) -> tuple[list[list[Cell]], str]:
     """The rows that are not empty, without their trailing empty cells, and the separator."""
-    if (size := path.stat().st_size) > MOST_TEXT_BYTES:
+    if (size := path.stat().st_size) > _MOST_BYTES:
         raise ValueError(
-            f"the file has {size:,} bytes, and at most {MOST_TEXT_BYTES:,} are read as text. "
+            f"the file has {size:,} bytes, and at most {_MOST_BYTES:,} are read as text. "
             "Save the payoffs as .npy."
         )
     try:
@@ -33,23 +34,27 @@ def read_cells(path: Path) -> tuple[list[list[Cell]], str]:
         rows = list(_split(text, separator))
     except csv.Error as error:
         raise ValueError(f"the file is not a table ({error}). Check its quotes.") from None
-    check_count(sum(len(row) - 1 for _, row in rows[1:]))  # labels aside
     cells = [[Cell(line, i + 1, field) for i, field in enumerate(row)] for line, row in rows]
     return cells, separator
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    count = 0
     for fields in reader:
         row = [field.strip() for field in fields]
         while row and not row[-1]:
             row.pop()
+        if (count := count + len(row)) > _MOST_CELLS:
+            raise ValueError(
+                f"at most {_MOST_CELLS:,} cells are read as text. Save the payoffs as .npy."
+            )
         if row:
             yield reader.line_num, row
 
 
 def _fit(text: str, separator: str) -> int:
-    """How much of the text becomes numbers. Characters count, so `1,5;2,5` splits at the semicolon."""
+    """How many characters become numbers: `1,5;2,5` fits a semicolon better than a comma."""
     try:
         rows = [row for _, row in itertools.islice(_split(text, separator), _SAMPLED_ROWS)]
     except csv.Error:

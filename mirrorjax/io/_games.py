@@ -11,10 +11,10 @@ _READERS = {".csv": read_table, ".tsv": read_table, ".txt": read_table, ".npy": 
 
 
 def read_game(path: str | os.PathLike[str]) -> AbstractGame:
-    """The zero-sum game whose row player has the payoffs in a `.csv`, `.tsv`, `.txt` or `.npy` file.
+    """The zero-sum game of the row player's payoffs in a `.csv`, `.tsv`, `.txt` or `.npy` file.
 
     Tables are read as spreadsheets save them, in UTF-8, and their labels become the names of the
-    actions. A file may hold up to 4,000,000 payoffs, and a text file up to 32 MB.
+    actions. Text may hold up to 1,048,576 cells in 32 MB, and `.npy` up to 25 million payoffs.
 
     Raises:
         ValueError: The content is wrong or ambiguous. The message names the place and the fix.

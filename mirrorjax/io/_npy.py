@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from mirrorjax.games import AbstractGame, zero_sum
-from mirrorjax.io._limits import check_count
+
+_MOST_PAYOFFS = 25_000_000
 
 
 def read_npy(path: Path) -> AbstractGame:
@@ -22,5 +23,9 @@ def read_npy(path: Path) -> AbstractGame:
             f"the array is {stored.dtype} of shape {stored.shape}, but payoffs are real numbers of "
             "shape (rows, columns)."
         )
-    check_count(stored.size)
+    if stored.size > _MOST_PAYOFFS:
+        raise ValueError(
+            f"the array has {stored.size:,} entries, and at most {_MOST_PAYOFFS:,} are read. Load "
+            "it yourself, and pass it to `mj.games.zero_sum`."
+        )
     return zero_sum(np.array(stored, np.float64))

@@ -1,16 +1,18 @@
 """Finding the payoffs and their labels among a spreadsheet's cells."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 
 from mirrorjax.games import AbstractGame, zero_sum
 from mirrorjax.io._cells import read_cells
-from mirrorjax.io._limits import check_count
 from mirrorjax.io._numbers import Cell, is_name, read_numbers
 
 Row = list[Cell]
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
@@ -26,7 +28,6 @@ def read_table(path: Path) -> AbstractGame:
         row_names, body = _names([row[0] for row in body]), [row[1:] for row in body]
     width = len(body[0])
     column_names = None if header is None else _names(header[-width:])
-    check_count(len(body) * width)
     payoffs = read_numbers([cell for row in body for cell in row], separator)
     actions = [row_names, column_names] if row_names or column_names else None
     return zero_sum(np.reshape(payoffs, (-1, width)), actions=actions)
@@ -84,7 +85,7 @@ def _align(above: list[Row], body: list[Row]) -> tuple[Row | None, list[Row]]:
 
 
 def _header(above: list[Row], used: list[int], first_line: int) -> Row | None:
-    """The last row above the numbers that is more than a title, with a cell for each used column."""
+    """The last row of text that is more than a title, with a cell for each used column."""
     for row in reversed(above):
         names = _filled(row)
         columns = [cell.column for cell in names]
@@ -96,8 +97,9 @@ def _header(above: list[Row], used: list[int], first_line: int) -> Row | None:
             header = [Cell(names[0].line, used[0], ""), *names]
         elif names[0].line + 1 == first_line:
             raise ValueError(
-                f"{names[0]} begins {len(names)} labels, which do not match the {len(used)} columns "
-                "below. Give each column one label or, if it is a title, leave an empty row below it."
+                f"{names[0]} begins {len(names)} labels, which do not match the {len(used)} "
+                "columns below. Give each column one label or, if it is a title, leave an empty "
+                "row below it."
             )
         else:
             continue
@@ -160,4 +162,5 @@ def _names(cells: Row) -> list[str]:
         if not cell.text or cell.text in seen:
             raise ValueError(f"{cell} is an empty or repeated label. Give each action its own.")
         seen.add(cell.text)
-    return [cell.text for cell in cells]
+    # Line breaks and control codes would spoil figures and stored results.
+    return [unicodedata.normalize("NFC", _CONTROLS.sub(" ", cell.text)).strip() for cell in cells]

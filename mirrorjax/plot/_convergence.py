@@ -52,7 +52,7 @@ def convergence(
             lines["10% to 90%"] = band
         positive |= bool((median > 0).any())
     if positive:
-        ax.set_yscale("log")
+        ax.set_yscale("log", nonpositive="mask")
     if log_time:
         ax.set_xscale("log")
     add_legend(ax, lines)

@@ -27,16 +27,18 @@ def paths(
     """
     strategies = over_time(run, "strategies").transpose(..., "time", "coordinate")
     quantity, owners = "strategy", strategies["owner"].values
+    actions = [f"entry {x}" if x.isdecimal() else str(x) for x in strategies["action"].values]
     names = [
         f"{owner}: {action}" if np.sum(owners == owner) > 1 else str(owner)
-        for owner, action in zip(owners, strategies["action"].values, strict=True)
+        for owner, action in zip(owners, actions, strict=True)
     ]
     if player is not None:
         players = list(dict.fromkeys(owners))
         if player not in range(len(players)):
             raise ValueError(f"`player` must be from 0 to {len(players) - 1}, not {player!r}.")
-        strategies = strategies.isel(coordinate=owners == players[player])
-        quantity, names = f"strategy of {players[player]}", strategies["action"].values.tolist()
+        [own] = np.nonzero(owners == players[player])
+        strategies = strategies.isel(coordinate=own)
+        quantity, names = f"strategy of {players[player]}", [actions[i] for i in own]
 
     values = strategies.values.reshape(-1, *strategies.shape[-2:])[:members]
     largest = np.argsort(-np.nansum(np.abs(values), (0, 1)), kind="stable")[: len(COLOURS)]
