@@ -124,12 +124,15 @@ class Tile:
             return self.run(eqn.params["body_jaxpr"], [*body_consts, *carry], flags)
 
         test_flags = [*split_while(eqn, varying)[0], *flags]
-        if not varying_outputs(eqn.params["cond_jaxpr"], test_flags)[0]:
+        [stops_apart] = varying_outputs(eqn.params["cond_jaxpr"], test_flags)
+        # Under a member's own `vmap`, the test has the leading axes of the carry.
+        [own_axes] = (aval.ndim for aval in eqn.params["cond_jaxpr"].out_avals)
+        if not stops_apart and not own_axes:
             return lax.while_loop(test, body, carry)
 
         def masked_body(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
             going, carry = state
-            carry = _select(going, body(carry), carry)
+            carry = _select(going, body(carry), carry, own_axes)
             return test(carry), carry
 
         return lax.while_loop(lambda state: state[0].any(), masked_body, (test(carry), carry))[1]
@@ -186,8 +189,10 @@ def _spread(x: Any, has_lanes: bool, shape: tuple[int, ...]) -> Array:
     return lax.broadcast_in_dim(x, shape, axes)
 
 
-def _select(lanes: Array, chosen: list[Array], others: list[Array]) -> list[Array]:
+def _select(
+    mask: Array, chosen: list[Array], others: list[Array], own_axes: int = 0
+) -> list[Array]:
     return [
-        lax.select(jnp.broadcast_to(lanes, new.shape), new, old)
+        lax.select(_spread(mask, mask.ndim > own_axes, jnp.shape(new)), new, old)
         for new, old in zip(chosen, others, strict=True)
     ]

@@ -150,7 +150,7 @@ def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _is_float(x: Array) -> bool:
-    return jnp.issubdtype(x.dtype, jnp.inexact)
+    return jnp.issubdtype(jax.typeof(x).dtype, jnp.inexact)
 
 
 def _invert(mask: Mask) -> Mask:

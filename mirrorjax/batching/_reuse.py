@@ -80,6 +80,11 @@ def count_uses(jaxpr: Jaxpr) -> dict[Any, float]:
     for atom in jaxpr.outvars:
         if not isinstance(atom, Literal):
             uses[atom] += 1
+    # Two copies may round differently, and the derivative of a maximum finds its place by equality.
+    for eqn in jaxpr.eqns:
+        for atom in eqn.invars if eqn.primitive.name == "eq" else ():
+            if not isinstance(atom, Literal) and uses[atom] > 1:
+                uses[atom] += _WORTH_KEEPING
     return uses
 
 

@@ -106,7 +106,6 @@ class _Problem(NamedTuple):
             lambda now: self.step(now, extent),
             first,
         )
-        # Rounding in an ill-conditioned problem can keep the steps above the tolerance for ever.
         return jnp.where(last.error <= eps**0.5, last.unknowns, jnp.nan)
 
     def step(self, now: _Iterate, extent: Scalar) -> _Iterate:
@@ -128,7 +127,10 @@ class _Problem(NamedTuple):
         settled = jnp.all((loosening <= slack / 8 + floor) & (prices + repricing >= -prices / 8))
         prices = jnp.maximum(prices + length * repricing, prices * _SHRINK / 2)
         # A short step far from the solution is one that a small slack holds back.
-        error = jnp.abs(move).max() / scale + jnp.where(settled, 0, 1)
+        error = jnp.abs(move / jnp.maximum(jnp.abs(point), extent)).max() + jnp.where(settled, 0, 1)
+        # Rounding in an ill-conditioned problem can keep the steps above the tolerance for ever.
+        stalled = (error >= now.error) & (error <= eps**0.5)
+        error = jnp.where(stalled, 0, error)
         gap = (prices * self.domain.slack(point)).max(initial=0)
         barrier = jnp.minimum(now.barrier, gap) * jnp.where(
             length > 0.9, _SHRINK, jnp.where(length > 0.2, 0.5, 1)

@@ -110,10 +110,10 @@ def follow(
 
 
 def _void(values: PyTree, status: Int[Array, ""]) -> PyTree:
-    """NaN for a failed member. A product makes its derivatives NaN too, where `where` would give 0."""
-    return jax.tree.map(
-        lambda x: x * jnp.where(status == Cause.ok.value, 1, jnp.nan).astype(x.dtype), values
-    )
+    """NaN for a failed member, in values and in derivatives."""
+    factor = jnp.where(status == Cause.ok.value, 1.0, jnp.nan)
+    # XLA takes False times NaN to be 0, so the product alone would miss a Boolean record.
+    return jax.tree.map(lambda x: x * factor + (factor - 1), values)
 
 
 _REFUSALS = {

@@ -78,7 +78,9 @@ def _regret(state: State, memory: Memory) -> Array:
     return state.game.space.per_player(lambda domain, part: domain.support(part), gains) - earned
 
 
-_INTEGRANDS = {"average": _weighted_strategy, "regret": _advantage}
+# Scores may move in straight lines while strategies do not. Integrating the strategies makes
+# adaptive steps short enough for the watches to follow them.
+_INTEGRANDS = {"average": _weighted_strategy, "watched": _weighted_strategy, "regret": _advantage}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,8 +115,10 @@ class Records(eqx.Module):
 
     names: tuple[str, ...] = eqx.field(static=True)
     own: dict[str, Callable[[State], Array]]
+    adaptive: bool = eqx.field(static=True)
 
-    def __init__(self, requests: Requests | None) -> None:
+    def __init__(self, requests: Requests | None, *, adaptive: bool = False) -> None:
+        self.adaptive = adaptive
         requests = ["strategies", "scores"] if requests is None else requests
         names, self.own = {}, {}
         for request in [requests] if isinstance(requests, str | Mapping) else requests:
@@ -147,9 +151,10 @@ class Records(eqx.Module):
     @property
     def totals(self) -> list[str]:
         """The names of the integrals, or sums, that are kept."""
-        return sorted(
-            {total for name in self.names if name in _NAMED and (total := _NAMED[name].total)}
-        )
+        totals = {_NAMED[name].total for name in self.names if name in _NAMED}
+        if self.watches and self.adaptive:
+            totals.add("watched")
+        return sorted(total for total in totals if total)
 
     def integrands(self, state: State) -> dict[str, Vector]:
         """The rate at which each total grows."""

@@ -18,6 +18,7 @@ from mirrorjax.dynamics._status import Cause, fail
 
 _SAFETY = 0.9
 _FACTORS = (0.2, 10.0)  # the least and most that one step may scale the next
+_PACE_STEPS, _HOPELESS_STEPS = 2**17, 1e9
 _FIRST_MOVE = 0.1  # the first step moves scores by about this, and lasts no longer
 
 
@@ -25,6 +26,7 @@ class _Cursor(NamedTuple):
     length: Scalar  # of the next step
     lost: Scalar  # what rounding has dropped from the time, so that late steps may still be short
     bracket: Scalar | None  # a first time lies within this; 0 if the search for it has run out
+    mark: Scalar  # the time when the pace was last checked
     solver_state: PyTree
     number: Int[Array, ""]  # where an earlier run's random stream stopped
 
@@ -57,7 +59,12 @@ class AdaptiveSteps(AbstractStepper):
             else saved
         )
         cursor = _Cursor(
-            length, jnp.zeros_like(length), bracket, self.equation.begin(point, length), number
+            length,
+            jnp.zeros_like(length),
+            bracket,
+            point.time,
+            self.equation.begin(point, length),
+            number,
         )
         return Walk(point, status, jnp.int32(0), cursor)
 
@@ -104,12 +111,19 @@ class AdaptiveSteps(AbstractStepper):
             stuck,
             jnp.where(jnp.isfinite(error), Cause.step_too_small.value, Cause.not_finite.value),
         )
+        # Where the field jumps, tiny steps are accepted for ever. Give up on a hopeless pace.
+        due = walk.steps % _PACE_STEPS == _PACE_STEPS - 1
+        crawls = due & (
+            (point.time - cursor.mark) * (_HOPELESS_STEPS / _PACE_STEPS) < target - point.time
+        )
+        status = fail(status, crawls, Cause.step_too_small)
+        mark = lax.stop_gradient(jnp.where(due, point.time, cursor.mark))
         bracket = _narrow(cursor.bracket, tried, taken, crossed & (error <= 1))
         return Walk(
             point,
             status,
             walk.steps + 1,
-            _Cursor(length, lost, bracket, solver_state, cursor.number),
+            _Cursor(length, lost, bracket, mark, solver_state, cursor.number),
         )
 
     def view(self, walk: Walk, target: Scalar) -> tuple[Point, Int[Array, ""]]:

@@ -123,7 +123,7 @@ def flow(
         check_solver(solver, adaptive=dt is None)
     limit = MOST_STEPS if max_steps is None else min(as_count(max_steps, "max_steps"), MOST_STEPS)
 
-    records = Records(record)
+    records = Records(record, adaptive=dt is None)
     clock = [x for x in (times, numbers["dt"]) if x is not None]
     choices = Choices(
         plan=Plan(

@@ -1,0 +1,191 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.scipy.special import xlogy
+
+import mirrorjax as mj
+from tests.checks import central_difference, check_derivatives, close
+from tests.reference import case
+
+SIMPLEX, ORTHANT, BOX = mj.Simplex(3, 1.5), mj.Orthant(3), mj.Box([-1, 0, 2], [1, 4, 3])
+BALL, REALS = mj.Ball(3, 2), mj.Reals(3)
+QUADRATIC = mj.Quadratic([[2, 0.5, 0], [0.5, 1, -0.3], [0, -0.3, 1.5]])
+QUARTIC = mj.Regularizer(
+    lambda y, weight: jnp.sum(y**2 + weight * y**4) + jnp.cosh(y[0] - y[1]), 0.5
+)
+PAIRINGS = [
+    *((mj.Euclidean(), domain) for domain in (SIMPLEX, ORTHANT, BOX, BALL, REALS)),
+    *((mj.Entropy(), domain) for domain in (SIMPLEX, ORTHANT, BOX)),
+    *((mj.LogBarrier(), domain) for domain in (SIMPLEX, ORTHANT, BOX, BALL)),
+    *((mj.Tsallis(0.3), domain) for domain in (SIMPLEX, ORTHANT, BOX)),
+    (mj.Tsallis(1.7), ORTHANT),
+    (QUADRATIC, REALS),
+    (QUADRATIC, SIMPLEX),
+    (QUARTIC, BALL),
+]
+
+
+def samples(domain, seed):
+    return mj.games.variational(lambda y: y, domain).sample(jax.random.key(seed), 40)
+
+
+@pytest.mark.parametrize(("mirror", "domain"), PAIRINGS, ids=lambda x: type(x).__name__)
+def test_the_methods_are_one_convex_duality(mirror, domain):
+    @jax.jit
+    @jax.vmap
+    def identities(p, y):
+        x, h = mirror.score(y, domain), lambda y: mirror.value(y, domain)
+        conjugate, slope = jax.value_and_grad(mirror.conjugate)(x, domain)
+        divergence = h(p) - h(y) - jax.grad(h)(y) @ (p - y)
+        errors = [
+            mirror.choice(x, domain) - y,
+            slope - y,
+            conjugate - (x @ y - h(y)),
+            mirror.bregman(p, y, domain) - divergence,
+            mirror.coupling(p, x, domain) - (h(p) + conjugate - x @ p),
+        ]
+        return jnp.hstack(errors), divergence
+
+    errors, divergences = identities(samples(domain, 0), samples(domain, 1))
+    close(errors, 0, 1e-9)
+    assert (divergences > 0).all()
+
+
+def test_tsallis_matches_reference():
+    given, expected = case("tsallis_choice_maps")
+    maps, simplex = mj.Tsallis(given.q), mj.Simplex(4)
+    close(maps.choice(given.x, simplex), expected.y)
+    close(maps.conjugate(given.x, simplex), expected.conjugate)
+    close(maps.coupling(given.p, given.x, simplex), expected.fenchel_p_x)
+    close(jax.jacfwd(maps.choice)(given.x, simplex), expected.jacobian)
+    close(jax.jacrev(maps.choice)(given.x, simplex), expected.jacobian)
+
+
+@pytest.mark.parametrize(
+    ("mirror", "row"), [(mj.LogBarrier(), 0), (mj.Entropy(), 2), (mj.Euclidean(), 4)]
+)
+def test_named_maps_are_their_tsallis_cases(mirror, row):
+    given, expected = case("tsallis_choice_maps")
+    close(mirror.choice(given.x, mj.Simplex(4)), expected.y[row])
+    close(mirror.coupling(given.p, given.x, mj.Simplex(4)), expected.fenchel_p_x[row])
+    close(jax.jacrev(mirror.choice)(given.x, mj.Simplex(4)), expected.jacobian[row])
+
+
+def test_tsallis_is_smooth_in_q():
+    x, p = np.array([0.5, 0.2, -0.3]), np.array([0.5, 0.3, 0.2])
+
+    def both(q):
+        mirror, simplex = mj.Tsallis(q), mj.Simplex(3)
+        return jnp.append(mirror.choice(x, simplex), mirror.coupling(p, x, simplex))
+
+    q = np.array([1e-4, 0.5, 0.999, 1, 1 + 1e-9, 1.01, 2, 2.5])
+    slopes = jax.jit(jax.vmap(jax.jacrev(both)))(q)
+    close(slopes, central_difference(jax.jit(jax.vmap(both)), q), 1e-8)
+    close(jax.jit(jax.vmap(both))(np.array([0, 1e-12])), np.tile(both(0.0), (2, 1)), 1e-11)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tsallis_solves_its_conditions_at_any_scale(dtype):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(2000, 7)) * 10 ** rng.uniform(-3, 6, (2000, 1))).astype(dtype)
+    q = rng.uniform(0, 2, 2000).astype(dtype)
+    y = np.asarray(mj.Tsallis(q).choice(x, mj.Simplex(7)))
+    assert y.dtype == dtype
+    # Independently: bisect for the level in float64.
+    x, q = (x - x.max(1, keepdims=True)).astype(float), q.astype(float)[:, None]
+    low, high = np.zeros_like(q), np.full_like(q, 7.0)
+    for _ in range(60):
+        level = (low + high) / 2
+        with np.errstate(divide="ignore"):
+            exact = np.exp(np.log1p(np.maximum((q - 1) * (x - level), -1)) / (q - 1))
+        heavy = exact.sum(1, keepdims=True) > 1
+        low, high = np.where(heavy, level, low), np.where(heavy, high, level)
+    close(y, exact, 30 * np.finfo(dtype).eps)
+
+
+def half_square(y):
+    return jnp.sum(y**2) / 2
+
+
+@pytest.mark.parametrize(
+    ("h", "mirror", "domain"),
+    [
+        (lambda y: xlogy(y, y).sum(), mj.Entropy(), SIMPLEX),
+        (lambda y: jnp.sum(y * jnp.log(y) - y), mj.Entropy(), ORTHANT),
+        (lambda y: -jnp.log(4 - y @ y), mj.LogBarrier(), BALL),
+        (half_square, mj.Euclidean(), mj.Simplex(10)),
+        (half_square, mj.Euclidean(), mj.Box(-np.ones(10), np.arange(10) + 1)),
+        (half_square, mj.Euclidean(), BALL),
+    ],
+)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-11), (np.float32, 2e-5)])
+def test_a_numerical_choice_matches_the_closed_form(h, mirror, domain, dtype, tolerance):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, domain.size)) * 10 ** rng.uniform(-2, 2.5, (500, 1))
+    x = np.minimum(x, 10).astype(dtype)
+    close(mj.Regularizer(h).choice(x, domain), mirror.choice(x, domain), tolerance, tolerance)
+
+
+def test_a_numerical_choice_has_implicit_derivatives():
+    x, simplex = np.array([0.5, 0.2, -3.0]), mj.Simplex(3)
+    entropy = mj.Regularizer(lambda y: xlogy(y, y).sum())
+    close(jax.hessian(entropy.choice)(x, simplex), jax.hessian(jax.nn.softmax)(x), 1e-10)
+    on_a_face = jax.jacrev(mj.Regularizer(half_square).choice)(x, simplex)
+    close(on_a_face, [[0.5, -0.5, 0], [-0.5, 0.5, 0], [0, 0, 0]], 1e-10)
+    check_derivatives(
+        lambda p: mj.Regularizer(QUARTIC.h, p[0]).choice(9 * x, mj.Ball(3, p[1]))[0], [0.5, 1.0]
+    )
+
+
+def test_a_numerical_choice_without_a_maximiser_is_nan():
+    bounded_slope = mj.Regularizer(lambda y: jnp.sqrt(1 + y @ y))
+    found = bounded_slope.choice([[0.6], [2.0]], mj.Reals(1))
+    close(found[0], 0.75)
+    assert np.isnan(found[1]).all()
+
+
+def test_closed_forms_of_entropy():
+    x = np.array([-2.0, 0.0, 3.0])
+    close(mj.Entropy().choice(x, mj.Box(np.zeros(3), 1)), jax.nn.sigmoid(x))
+    close(mj.Entropy().conjugate(x, mj.Box(np.zeros(3), 1)), jax.nn.softplus(x).sum())
+    close(mj.Entropy().conjugate(x, ORTHANT), np.exp(x).sum())
+    close(mj.Entropy().bregman([0, 0.5, 0.5], [0.5, 0.25, 0.25], mj.Simplex(3)), np.log(2))
+    close(mj.Entropy().bregman([0, 0.5, 0.5], [0, 0.5, 0.5], mj.Simplex(3)), 0)
+    assert mj.Entropy().bregman([0.5, 0.5], [0, 1], mj.Simplex(2)) == np.inf
+
+
+def test_maps_index_and_broadcast_like_arrays():
+    maps = jax.vmap(mj.Tsallis)(jnp.array([0.5, 1.0, 2.0]))
+    assert (maps.batch_shape, maps[:, None].batch_shape, maps[1].batch_shape) == ((3,), (3, 1), ())
+    x = np.random.default_rng(0).normal(size=(5, 3))
+    close(maps[:, None].choice(x, mj.Simplex(3))[1], jax.nn.softmax(x))
+
+
+def test_a_bad_traced_map_is_nan_alone():
+    maps = jax.vmap(mj.Quadratic)(jnp.array([[[2.0]], [[-1.0]]]))
+    chosen = maps.choice([1.0], mj.Reals(1))
+    assert chosen[0, 0] == 0.5
+    assert np.isnan(chosen[1, 0])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mj.Entropy().choice([0, 0, 0], REALS), "Entropy is not defined on Reals"),
+        (lambda: mj.Tsallis(0.5).choice([0, 0, 0], BALL), "Tsallis is not defined on Ball"),
+        (lambda: mj.LogBarrier().choice([0, 0, 0], REALS), "LogBarrier is not defined on Reals"),
+        (lambda: mj.Tsallis(-0.1), "`q` must be finite and not negative"),
+        (lambda: mj.Quadratic([[1, 2], [2, 1]]), "`matrix` must be positive definite"),
+        (lambda: mj.Quadratic([[1, 1], [1, 1]]), "`matrix` must be positive definite"),
+        (lambda: jax.jit(lambda: mj.Quadratic([[-1.0]]))(), "`matrix` must be positive definite"),
+        (lambda: mj.Quadratic([[1, 1], [0, 1]]), "`matrix` must be symmetric"),
+        (lambda: mj.Quadratic([1, 2]), "`matrix` has shape"),
+        (lambda: QUADRATIC.choice([0, 0], mj.Reals(2)), "its player has 2 coordinates"),
+        (lambda: mj.Entropy().choice([0, 0], SIMPLEX), "`score` has shape"),
+        (lambda: mj.Regularizer(lambda y: y).value([1, 1, 1], REALS), "`h` must return one number"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
