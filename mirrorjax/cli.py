@@ -57,8 +57,9 @@ def _one_line_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}." if named else str(error)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
         _console(stderr=True).print(f"Error: {' '.join(message.split())}", soft_wrap=True)
         raise typer.Exit(2) from None
 

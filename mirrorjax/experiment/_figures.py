@@ -17,6 +17,7 @@ FILES = tuple(f"{name}.png" for name in ("paths", *CURVES))
 """Every file that a figure may be saved as."""
 
 _PATH_TIMES, _PATH_STARTS = 801, 4
+_LEGIBLE_TURNS = 10
 _SHARED_PANEL = 7  # coordinates; with more, players get a panel each
 _MOST_VALUES = (6, 3)  # of the first and second swept entries, in one figure
 
@@ -40,19 +41,32 @@ def trace_paths(config: Config, sweep: Sweep, end: float) -> xarray.Dataset:
         return list(axis.indices[: _PATH_STARTS if repeats else 1])
 
     batch = Batch.build(config, sweep.part(choose))
-    times = {batch.job.clock: np.linspace(0, end, _PATH_TIMES)}
-    return batch.label(batch.run(**times, record=["strategies"]))
+    while True:  # many cycles would fill the page, so then only the first few are shown
+        run = batch.run(
+            **{batch.job.clock: np.linspace(0, end, _PATH_TIMES)}, record=["strategies"]
+        )
+        turns = 0 if "noise" in batch.arguments else _turns(np.asarray(run.strategies))
+        if turns <= 2 * _LEGIBLE_TURNS:
+            return batch.label(run)
+        end *= _LEGIBLE_TURNS / turns
+
+
+def _turns(strategies: np.ndarray) -> int:
+    """The most times that one path visibly changes direction."""
+    paths = np.moveaxis(strategies, -2, -1).reshape(-1, _PATH_TIMES)
+    visible = 1e-3 * np.abs(paths[np.isfinite(paths)]).max(initial=0)
+    return max(int(np.sum(np.diff(steps[abs(steps) > visible] > 0))) for steps in np.diff(paths))
 
 
 def draw(results: xarray.Dataset, paths: xarray.Dataset) -> list[Picture]:
     """The paths, and the course of each of `CURVES` that the results hold over time."""
-    pictures = [_paths(paths)]
+    pictures = [_paths(paths, results["time"].max().item())]
     if results.sizes.get("time", 0) > 1 and results["time"].max() > 0:
         pictures += [_curve(results, name) for name in CURVES if name in results]
     return pictures
 
 
-def _paths(paths: xarray.Dataset) -> Picture:
+def _paths(paths: xarray.Dataset, end: float) -> Picture:
     entries = swept_entries(paths)
     places = list(np.ndindex(*(paths.sizes[dim] for dim in entries)))
     shared = paths.sizes["coordinate"] <= _SHARED_PANEL or paths.sizes["player"] > 2
@@ -70,6 +84,8 @@ def _paths(paths: xarray.Dataset) -> Picture:
     caption = "Strategies over time, for one member."
     if shared and paths["ok"].size > len(places):
         caption += " The faint lines are those of the next few."
+    if paths["time"].max() < end / 2:
+        caption += f" Only the first cycles are shown, of a run to time {end:g}."
     return _picture(figure, "paths", caption)
 
 
@@ -88,7 +104,10 @@ def _curve(results: xarray.Dataset, name: str) -> Picture:
     caption = f"{meaning[0].upper()}{meaning[1:]}: the median member, in a band from 10% to 90%."
     if len(entries) > len(shown):
         caption += f" Values of {', '.join(entries[len(shown) :])} are pooled."
-    if name == "average_gap" and (level := results[name].isel(time=-1).median().item()) > 0:
+    last = results[name].isel(time=-1).values
+    if name == "average_gap" and (last > 0).any():
+        level = np.median(last[last > 0])
+        ax.set_yscale("log", nonpositive="mask")
         late = np.array([max(times[-1] / 100, times[times > 0][0]), times[-1]])
         ax.plot(late, 3 * level * times[-1] / late, color="0.3", linewidth=0.8)
         ax.annotate("1/T", (late[-1], 3 * level), (3, 3), textcoords="offset points", color="0.3")

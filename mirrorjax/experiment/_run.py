@@ -10,7 +10,7 @@ from mirrorjax.experiment._config import read_config
 from mirrorjax.experiment._figures import FILES, draw, trace_paths
 from mirrorjax.experiment._measures import measure
 from mirrorjax.experiment._report import REPORT, render
-from mirrorjax.experiment._store import RESULTS, check_folder, provenance, save
+from mirrorjax.experiment._store import RESULTS, check_folder, provenance, save_files, save_results
 from mirrorjax.experiment._summary import Summary, summarise
 from mirrorjax.experiment._sweep import Sweep
 
@@ -38,13 +38,14 @@ def run_config(path: Path, folder: Path) -> Outcome:
         check_folder(folder, config, [REPORT, *FILES])
         folder.mkdir(parents=True, exist_ok=True)
         results = _simulate(batch).assign_attrs(provenance(config))
+        check_folder(folder, config, [REPORT, *FILES])  # another run may have finished meanwhile
+        save_results(folder, results)
         paths = trace_paths(config, sweep, results["time"].max().item())
 
     summary, pictures = summarise(results), draw(results, paths)
     others = {picture.file: picture.png for picture in pictures}
     others[REPORT] = render(config.name, results, summary, pictures)
-    check_folder(folder, config, others)  # another run may have finished there meanwhile
-    save(folder, results, others)
+    save_files(folder, others)
     return Outcome(results, summary, [RESULTS, *others])
 
 

@@ -46,13 +46,17 @@ def check_folder(folder: Path, config: Config, others: Iterable[str]) -> None:
         raise ValueError(f"{folder} holds the results of a different config or game file. {fix}")
 
 
-def save(folder: Path, results: xarray.Dataset, others: dict[str, bytes]) -> None:
-    """Write the results first, since they are what marks the other files as ours."""
+def save_results(folder: Path, results: xarray.Dataset) -> None:
+    """Write the results, which also mark the folder's figures and report as ours."""
     encoding = {"status": {"dtype": "S1", "zlib": True}} if results["status"].ndim else {}
     _write(
         folder / RESULTS, lambda path: results.to_netcdf(path, engine="h5netcdf", encoding=encoding)
     )
-    for name, content in others.items():
+
+
+def save_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Write files beside the results."""
+    for name, content in files.items():
         _write(folder / name, lambda path, content=content: path.write_bytes(content))
 
 

@@ -41,6 +41,11 @@ def summarise(results: xarray.Dataset) -> Summary:
     ]
     if math.prod(shape) > _MOST_ROWS:
         notes.append(f"The table shows {_MOST_ROWS} of {math.prod(shape):,} rows; all are stored.")
+    if _stays_away(results):
+        notes.append(
+            "Play has not come near that equilibrium. In a zero-sum game it typically cycles, and "
+            "only its average converges."
+        )
     if any(row.get("V", "").startswith("-") for row in rows):
         notes.append("V is never negative, so a value below zero is rounding error.")
     if "slope" in rows[0]:
@@ -51,6 +56,14 @@ def summarise(results: xarray.Dataset) -> Summary:
     end = np.max(results["time"].values)
     caption = f"At time {end:g}: medians over the members that did not fail"
     return Summary(_facts(results), caption, list(rows[0]), [list(x.values()) for x in rows], notes)
+
+
+def _stays_away(results: xarray.Dataset) -> bool:
+    """Whether most members end more than half as far from the equilibrium as first recorded."""
+    if "distance" not in results or results.sizes.get("time", 0) < 2:
+        return False
+    first, last = results["distance"].values[..., 0], results["distance"].values[..., -1]
+    return bool(np.mean((last > first / 2) & (last > 1e-3)) > 0.5)
 
 
 def _facts(results: xarray.Dataset) -> dict[str, str]:

@@ -16,6 +16,7 @@ from mirrorjax.experiment._values import expand_range, is_range
 
 _REPEATS = {"starts": "start", "seeds": "seed"}
 _START_STREAM, _NOISE_STREAM = 0, 1
+_MOST_REPEATS = 2**31 - 1  # indices are folded into keys as 32-bit numbers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,9 @@ class Sweep:
             if key == "starts" and isinstance(given.get(key), list):
                 axes.append(_listed(name, given[key], key))
             elif key in given:
-                axes.append(Axis(name, range(as_count(given[key], f"sweep.{key}"))))
+                if (count := as_count(given[key], f"sweep.{key}")) > _MOST_REPEATS:
+                    raise ValueError(f"`sweep.{key}` can be at most {_MOST_REPEATS:,}.")
+                axes.append(Axis(name, range(count)))
         return cls(tuple(axes))
 
     @property

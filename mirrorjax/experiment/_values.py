@@ -41,8 +41,14 @@ def build_arguments(
     function: Callable[..., Any], table: Table, where: str, supplied: Collection[str] = ()
 ) -> Table:
     """The arguments that `table` gives to `function`."""
-    check_arguments(function, table, where, supplied)
     known = parameters(function)
+    for name in table.keys() & known.keys():
+        swept = isinstance(table[name], np.ndarray | np.generic)
+        if swept and known[name].annotation in (bool, int, int | None):
+            raise ValueError(
+                f"`{where}.{name}` shapes the compiled program, so it cannot be swept."
+            )
+    check_arguments(function, table, where, supplied)
     for name, value in table.items():
         if isinstance(value, bool) and known[name].annotation is not bool:
             raise ValueError(f"`{where}.{name}` cannot be true or false.")

@@ -24,7 +24,7 @@ def convergence(
 ) -> "Axes":
     """Draw the median of a record against time, in a band from its 10% to its 90% quantile.
 
-    The scale is logarithmic unless no value is positive. Members count until they fail.
+    The scale is logarithmic if the medians span a factor of ten. Members count until they fail.
 
     Args:
         run: A run, or its dataset.
@@ -36,8 +36,10 @@ def convergence(
     by = [by] if isinstance(by, str) else list(by)
     record = over_time(run, name).transpose(*by, "time", ...)
     record = record.isel(time=record["time"].values > 0) if log_time else record
+    if not record.size:
+        raise ValueError(f"`run` has no {name!r} to draw; with `log_time`, record after time 0.")
     ax = prepare(ax, record.attrs.get("long_name", name.replace("_", " ")))
-    times, lines, positive = record["time"].values, {}, False
+    times, lines, positive = record["time"].values, {}, []
     for index in np.ndindex(record.shape[: len(by)]):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all have failed
             pooled = record.values[index].reshape(len(times), -1)
@@ -50,10 +52,10 @@ def convergence(
         band = ax.fill_between(times, low, high, color=colour, alpha=0.15, linewidth=0)
         if not by and pooled.shape[1] > 1:
             lines["10% to 90%"] = band
-        positive |= bool((median > 0).any())
-    if positive:
+        positive.extend(median[median > 0])
+    if positive and max(positive) >= 10 * min(positive):
         ax.set_yscale("log", nonpositive="mask")
-    if log_time:
+    if log_time and any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set_xscale("log")
     add_legend(ax, lines)
     return ax

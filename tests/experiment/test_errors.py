@@ -47,7 +47,9 @@ GAME, MIRROR = 'kind = "matching_pennies"', 'kind = "entropy"'
         (CONFIG + '[sweep]\n"flow.noise.eps" = [0, 1]', "no `noise` to hold it"),
         (CONFIG + '[sweep]\n"flow.times" = [1, 2]', "a dimension already"),
         (CONFIG + "start = [1, 0, 1, 0]\n[sweep]\nstarts = 2", "not both"),
-        (CONFIG + "[sweep]\nstarts = 1_000_000_000_000", "the limit is 2 GB"),
+        (CONFIG + "[sweep]\nstarts = 1_000_000_000", "the limit is 2 GB"),
+        (CONFIG + "[sweep]\nseeds = 1_000_000_000_000", "can be at most"),
+        (CONFIG + "[sweep]\nflow.max_steps = [10, 20]", "cannot be swept"),
     ],
 )
 def test_a_mistake_gives_one_line(command, tmp_path, text, message):

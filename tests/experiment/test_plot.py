@@ -27,6 +27,6 @@ def test_convergence_draws_the_median_in_its_band(run):
     np.testing.assert_allclose(ax.lines[0].get_ydata(), median)
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     np.testing.assert_allclose(np.unique(band), np.unique([low, high]))
-    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "linear")  # the gap hardly changes
     with pytest.raises(ValueError, match="add it to `record`"):
         plot.convergence(run, "residual")

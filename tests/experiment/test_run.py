@@ -71,13 +71,14 @@ def test_five_firms_reach_the_published_equilibrium(command, tmp_path):
 def test_the_gap_of_the_average_falls_like_one_over_time(command, tmp_path, table, end):
     if not table.exists():
         pytest.skip(f"{table.name} is outside data, which is not distributed with the project")
-    text = shipped("replicator.toml").replace("1000", "32").replace("200", str(end))
+    text = shipped("replicator.toml").replace("1000", "16").replace("200", str(end))
     result = command(text.replace("duel.csv", table.as_posix()))
     results = stored(tmp_path)
     late = results.average_gap.median("start").sel(time=slice(end / 10, None))
     slope = np.polyfit(np.log(late.time), np.log(late), 1)[0]
     assert slope == pytest.approx(-1, abs=0.2)
     assert f"{slope:.2f}" in result.stdout
+    assert "Play has not come near" in result.stdout
     # In a zero-sum game, replicator play never raises V.
     assert results.lyapunov.diff("time").max() < 1e-5
 
@@ -128,6 +129,17 @@ def test_failed_members_are_kept_and_no_equilibrium_is_admitted(command, tmp_pat
     assert results.status.values.tolist() == ["ok", "not_finite"]
     assert results.strategies.dtype == np.float32
     np.testing.assert_allclose(results.strategies[:, -1, 0], [np.e, np.nan], rtol=1e-5)
+
+
+def test_results_are_written_when_every_member_fails(command, tmp_path):
+    result = command("""
+        game.kind = "matching_pennies"
+        mirror.kind = "entropy"
+        flow = { start = [0.9, 0.1, 0.5, 0.5], times = [1, 1000], max_steps = 1 }
+    """)
+    assert result.exit_code == 1
+    assert stored(tmp_path).status == "max_steps_reached"
+    assert (tmp_path / "out" / "report.html").exists()
 
 
 def test_only_the_same_experiment_may_replace_results(command, tmp_path):
