@@ -24,8 +24,8 @@ def find_equilibrium(game: AbstractGame) -> Float[Array, "... n"]:
     """
     if sum(game.sizes) > MOST_COORDINATES:
         raise ValueError(
-            f"An equilibrium is found only for up to {MOST_COORDINATES:,} coordinates, and this game has "
-            f"{sum(game.sizes):,}. Give it as `equilibrium`."
+            f"An equilibrium is found only for up to {MOST_COORDINATES:,} coordinates, and this "
+            f"game has {sum(game.sizes):,}. Give it as `equilibrium`."
         )
     return evaluate(_solve, game=game)
 

@@ -4,37 +4,26 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float
 
 from mirrorjax._linalg import matmul
 from mirrorjax.domains import Scalar, Vector
-from mirrorjax.games import AbstractGame, own_costs
+from mirrorjax.games import own_costs
+from mirrorjax.mdg._member import Member, PerPlayerValues, Value, ownership
 from mirrorjax.mirrors import Geometry
 
-PerPlayerValues = Float[Array, " N"]
 
-
-def hjb_residual(
-    value: Callable[[Scalar, Vector], PerPlayerValues],
-    game: AbstractGame,
-    geometry: Geometry,
-    equilibrium: Vector,
-    eps: Scalar | None,
-    t: Scalar,
-    score: Vector,
-) -> PerPlayerValues:
+def hjb_residual(member: Member, t: Scalar, scores: Vector, value: Value | None) -> PerPlayerValues:
     """The residual of `W = value`, with each player's control at its minimiser.
 
     Minimising over the control undoes the conjugate in the stage cost. With
-    `z_i = ybar_i + grad_i W_i`, the minimiser is `g_i = -grad_i psi_i(z_i, y_-i)`, and what is left is
+    `z_i = ybar_i + grad_i W_i`, the minimiser is `g_i = -grad_i psi_i(z_i, y_-i)`, which leaves
 
         dW_i/dt + psi_i(y) - psi_i(z_i, y_-i) + sum_{j != i} <grad_j W_i, g_j> + tr(S Hess W_i) / 2.
     """
-    players = np.arange(len(game.sizes))
-    owns = jnp.asarray(players)[:, None] == np.repeat(players, game.sizes)
-    ageing, slopes = jax.jacrev(value, argnums=(0, 1))(t, score)
-    strategy = geometry.choice(score)
+    game, geometry, equilibrium = member.game, member.geometry, member.equilibrium
+    owns = ownership(game.sizes)
+    ageing, slopes = jax.jacrev(member.value, argnums=(0, 1))(t, scores, value)
+    strategy = geometry.choice(scores)
     aim = equilibrium + jnp.where(owns, slopes, 0).sum(0)
     feasible_aim = game.space.per_coordinate(lambda domain, z: domain.project(z), aim)
 
@@ -46,10 +35,11 @@ def hjb_residual(
         - aimed_costs
         - matmul(jnp.where(owns, 0, slopes), gradient)
     )
-    if eps is not None:
-        residual = residual + eps * _curvature(lambda x: value(t, x), geometry, score)
+    if member.eps is not None:
+        curvature = _curvature(lambda x: member.value(t, x, value), geometry, scores)
+        residual = residual + member.eps * curvature
 
-    rounding = jnp.finfo(score.dtype).eps ** 0.5 * (1 + jnp.abs(aim) + jnp.abs(equilibrium))
+    rounding = jnp.finfo(scores.dtype).eps ** 0.5 * (1 + jnp.abs(aim) + jnp.abs(equilibrium))
     outside = (owns & (jnp.abs(aim - feasible_aim) > rounding)).any(1)
     return jnp.where(outside, -jnp.inf, residual)
 

@@ -43,6 +43,7 @@ PROBLEMS = {
     "river basin": river_basin,
     "Tullock": lambda: (contest([10.0] * 4), [1.875] * 4),
     "rock-paper-scissors": lambda: (mj.games.rock_paper_scissors(), [1 / 3] * 6),
+    "idle firm": lambda: (mj.games.cournot([1], [[2]], nonnegative=True), [0]),
     "GAN": lambda: (mj.games.gaussian_gan([1, -2]), [1, -2, 0, 0]),
     "prisoner's dilemma": lambda: (bimatrix(case("mdg_boundary_equilibrium")[0]), [0, 1, 0, 1]),
 }

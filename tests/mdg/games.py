@@ -1,9 +1,11 @@
-"""Games that several test modules share."""
+"""Games and checks that several test modules share."""
 
 import functools
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import mirrorjax as mj
 from tests.reference import case, cournot
@@ -35,3 +37,24 @@ def curved_mdg(eps=0.0):
 
 def finite_mdg(mirror, eps=0.0):
     return mj.MirrorDifferentialGame(mj.games.zero_sum(PAYOFFS), mirror, 2.0, eps=eps)
+
+
+class Deviation(eqx.Module):
+    """`u = gain * mirror play + offset`. Its numbers are leaves, so new ones do not recompile."""
+
+    mdg: mj.MirrorDifferentialGame
+    gain: np.ndarray
+    offset: np.ndarray
+
+    def __init__(self, mdg, gain, offset):
+        ones = np.ones(sum(mdg.game.sizes))
+        self.mdg, self.gain, self.offset = mdg, ones * gain, ones * offset
+
+    def __call__(self, t, scores):
+        return self.gain * self.mdg.policy(t, scores) + self.offset
+
+
+def assert_mean(samples, expected):
+    """Within four standard errors."""
+    error = np.std(samples, axis=0) / len(samples) ** 0.5
+    assert np.all(np.abs(np.mean(samples, axis=0) - expected) < 4 * error)
