@@ -12,7 +12,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mirrorjax._arrays import Numbers, as_float, check_axes, require, require_finite
+from mirrorjax._arrays import (
+    Numbers,
+    as_float,
+    check_axes,
+    require,
+    require_finite,
+    require_nonnegative,
+)
 from mirrorjax._linalg import Matrix, cholesky, matmul, solve_definite
 from mirrorjax.analysis._structure import degree, potential
 from mirrorjax.batching import AbstractBatched, evaluate, leading
@@ -20,7 +27,7 @@ from mirrorjax.domains import Reals, Vector
 from mirrorjax.dynamics import Scores, flow
 from mirrorjax.games import variational
 from mirrorjax.mdg._member import Member, on_members, ownership
-from mirrorjax.mdg._rollout import tolerances
+from mirrorjax.mdg._rollout import tolerances, where_valid
 from mirrorjax.mirrors import Euclidean
 
 Forms = Float[Array, "N m m"]
@@ -76,14 +83,14 @@ class LinearQuadraticGame(AbstractBatched):
         """
         t, scale = as_float(t, "t"), as_float(terminal_scale, "terminal_scale")
         require_finite(scale, "terminal_scale", 0)
-        message = "`t` must be finite and not after the horizon."
-        require(lambda xp, t, end: xp.isfinite(t) & (t <= end), t, self.horizon, message=message)
+        remaining = where_valid(self, self.horizon - t)
+        require_nonnegative(remaining, "horizon - t")
         last = self.terminal_weight.reshape(*self.batch_shape, -1)
         run = flow(
             variational(_riccati, Reals(last.shape[-1]), params=self),
             Euclidean(),
-            Scores(scale[..., None] * last),
-            (self.horizon - t)[..., None],
+            Scores(scale[..., None] * jnp.nan_to_num(last)),
+            remaining[..., None],
             record=["scores"],
             **tolerances(self),
         )

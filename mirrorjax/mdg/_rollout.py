@@ -7,13 +7,13 @@ a policy may need since strategies do not determine them, then the clock and the
 from typing import Any, NamedTuple, final
 
 import diffrax
-import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, as_float, common_float, require_finite
 from mirrorjax._functions import as_function
-from mirrorjax.batching import assemble
+from mirrorjax.batching import AbstractBatched, assemble
 from mirrorjax.domains import AbstractDomain, Reals, Scalar, Space, Vector, as_profile, as_space
 from mirrorjax.dynamics import Scores, State, flow, noise
 from mirrorjax.games import AbstractGame
@@ -43,10 +43,16 @@ def tolerances(tree: Any) -> dict[str, Any]:
     return dict.fromkeys(("rtol", "atol"), 1e-11 if common_float(tree) == jnp.float64 else None)
 
 
+def where_valid(batch: AbstractBatched, option: Array) -> Array:
+    """`option`, or 0 for an invalid member, for which `flow` would refuse the whole batch."""
+    return jnp.where(batch.marker == 0, option, 0)
+
+
 def as_times(mdg: Any, times: Numbers | None) -> tuple[Float[Array, "... T"], bool]:
     """`times`, by default the horizon, with a time axis; and whether the caller gave that axis."""
     if times is None:
-        return mdg.horizon[..., None], False
+        with jax.ensure_compile_time_eval():  # so that `flow` can count the steps under `jit`
+            return where_valid(mdg, mdg.horizon)[..., None], False
     times = as_float(times, "times")
     return (times, True) if times.ndim else (times[None], False)
 
@@ -97,7 +103,7 @@ def _noise_options(mdg: Any, key: PRNGKeyArray | None) -> dict[str, Any]:
     maps = getattr(mdg.mirrors, "blocks", [mdg.mirrors])
     additive = all(isinstance(each, Euclidean | Quadratic) for each in maps)
     solver = diffrax.Heun() if additive else None
-    return {"noise": noise.Hessian(mdg.noise_level), "key": key, "solver": solver}
+    return {"noise": noise.Hessian(where_valid(mdg, mdg.noise_level)), "key": key, "solver": solver}
 
 
 def _read(state: State) -> Rollout:
@@ -124,7 +130,6 @@ class _LiftedGame(AbstractGame):
         size, players = sum(self.mdg.game.sizes), len(self.mdg.game.sizes)
         return jnp.split(state, [size, size + 1, 2 * size + 1, 2 * size + 1 + players])
 
-    @eqx.filter_jit  # so that the stages of a step are traced and differentiated once
     def operator(self, profile: Vector) -> Vector:
         member = Member.of(self.mdg)
         scores, clock, *_ = self.parts(profile)

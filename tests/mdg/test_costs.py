@@ -132,6 +132,13 @@ def test_under_entropic_noise_a_deviation_beats_mirror_play():
     assert np.mean(played - slower) > 4 * np.std(played - slower) / len(keys) ** 0.5
 
 
+def test_an_invalid_member_fails_alone():
+    game = mj.games.affine([[1]], [0], mj.Reals(1))
+    build = jax.vmap(lambda horizon: mj.MirrorDifferentialGame(game, mj.Euclidean(), horizon, [0]))
+    with pytest.warns(RuntimeWarning, match="1 of 2 members failed"):
+        assert_allclose(build(jnp.array([1.0, -1])).cost([2.0]), [[2], [np.nan]])
+
+
 def test_single_precision(float32):
     game = mj.games.cournot([10], [[1], [2]])
     mdg = mj.MirrorDifferentialGame(game, mj.Euclidean(), 1)

@@ -80,5 +80,5 @@ def test_games_without_the_form_are_refused():
         with pytest.raises(ValueError, match=message):
             mdg.linear_quadratic()
     assert np.isnan(jax.jit(lambda mdg: mdg.linear_quadratic().control_weight)(gan)).all()
-    with pytest.raises(ValueError, match="`t` must"):
+    with pytest.raises(ValueError, match="`horizon - t` must"):
         cournot_mdg().linear_quadratic().solve(3.0)

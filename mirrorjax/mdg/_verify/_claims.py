@@ -19,7 +19,6 @@ from mirrorjax.mdg._member import Policy, Value
 from mirrorjax.mdg._verify._report import Evidence, Report, Row, Verdict, judge
 from mirrorjax.mdg._verify._study import Study
 
-_ALONG_PATHS = 10  # how much more error a path may gather than a state has
 _STANDARD_ERRORS = 4
 _MOST_BIAS = 0.05  # relative; a larger effect of the step would hide a real failure
 
@@ -39,7 +38,7 @@ def _convex(study: Study) -> str | None:
 
 def _nash(study: Study) -> str | None:
     found = _equilibrium(study)
-    return None if np.all(found.errors <= found.tolerances) else "`equilibrium` is not one"
+    return None if np.less_equal(found.errors, found.tolerances) else "`equilibrium` is not one"
 
 
 def _monotone(study: Study) -> str | None:
@@ -77,7 +76,7 @@ def _steep(study: Study) -> str | None:
 def _equilibrium(study: Study) -> Evidence:
     game, point = study.mdg.game, study.mdg.equilibrium
     size = 1 + np.linalg.norm(point) + np.linalg.norm(game.pseudogradient(point))
-    return Evidence(float(game.residual(point)), _ALONG_PATHS * study.tolerance * size)
+    return Evidence(float(game.residual(point)), study.tolerance * size)
 
 
 def _at_states(study: Study, errors: np.ndarray) -> Evidence:
@@ -96,7 +95,7 @@ def _surplus(study: Study, sample: Sample) -> Evidence:
     """`J_i - W_i(x0)` at each time."""
     values = study.start_values(study.mdg.horizon)[:, None, None]
     size = 1 + abs(values) + np.asarray(sample.paths.terminal)
-    return Evidence(np.asarray(sample.paths.cost) - values, _ALONG_PATHS * study.tolerance * size)
+    return Evidence(np.asarray(sample.paths.cost) - values, study.path_tolerance * size)
 
 
 def _least_cost(study: Study) -> Evidence:
@@ -112,7 +111,7 @@ def _attained_cost(study: Study) -> Evidence:
 def _below(study: Study, found: Bound) -> Evidence:
     measured, bound, _ = map(np.asarray, found)
     size = np.median(study.slopes.size) + abs(bound)
-    return Evidence(measured - bound, _ALONG_PATHS * study.tolerance * size)
+    return Evidence(measured - bound, study.path_tolerance * size)
 
 
 def _on_average(study: Study, measure: Callable[[Sample], Bound], equal: bool = False) -> Evidence:

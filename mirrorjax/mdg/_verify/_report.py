@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import ArrayLike
 
 
 class Verdict(enum.StrEnum):
@@ -29,8 +30,8 @@ class Row(NamedTuple):
 class Evidence(NamedTuple):
     """By how much a claim is broken at each point, and how much is allowed there."""
 
-    errors: np.ndarray | float
-    tolerances: np.ndarray | float
+    errors: ArrayLike
+    tolerances: ArrayLike
     doubt: str = ""
     """Why these numbers cannot be trusted, if so."""
 

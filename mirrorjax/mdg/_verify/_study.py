@@ -57,7 +57,12 @@ class Study:
     @property
     def tolerance(self) -> float:
         """The relative error allowed at a state: 4e-10 in float64."""
-        return float(jnp.finfo(common_float(self.mdg)).eps) ** 0.6
+        return self._rounding**0.6
+
+    @property
+    def path_tolerance(self) -> float:
+        """The same on a path, which gathers error at each kink: 1.5e-8 for each unit of time."""
+        return self._rounding**0.5 * max(float(self.mdg.horizon), 1)
 
     @property
     def noisy(self) -> bool:
@@ -154,6 +159,10 @@ class Study:
     def convex(self) -> bool:
         """Whether it has costs, and none was seen to be concave in the player's own strategy."""
         return self.has_costs and not np.any(self.costs.concavity > self.tolerance)
+
+    @property
+    def _rounding(self) -> float:
+        return float(jnp.finfo(common_float(self.mdg)).eps)
 
     @property
     def _times(self) -> Array:
