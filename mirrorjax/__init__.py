@@ -1,12 +1,28 @@
 """Differentiable game dynamics in JAX."""
 
-from mirrorjax import games
-from mirrorjax.domains import Ball, Box, Orthant, PerPlayer, Reals, Simplex
-from mirrorjax.dynamics import FirstTime, PowerLaw, Run, Scores, State, Status, flow, noise
+from mirrorjax import analysis, games, io, mdg, plot
+from mirrorjax.domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
+from mirrorjax.dynamics import (
+    AdaptiveStep,
+    FirstTime,
+    PowerLaw,
+    Run,
+    Scores,
+    State,
+    Status,
+    convergence_conditions,
+    flow,
+    learner,
+    noise,
+    oracles,
+    play,
+    rules,
+)
 from mirrorjax.mdg import MirrorDifferentialGame
 from mirrorjax.mirrors import Entropy, Euclidean, LogBarrier, Quadratic, Regularizer, Tsallis
 
 __all__ = [
+    "AdaptiveStep",
     "Ball",
     "Box",
     "Entropy",
@@ -15,6 +31,7 @@ __all__ = [
     "LogBarrier",
     "MirrorDifferentialGame",
     "Orthant",
+    "Parameters",
     "PerPlayer",
     "PowerLaw",
     "Quadratic",
@@ -26,7 +43,16 @@ __all__ = [
     "State",
     "Status",
     "Tsallis",
+    "analysis",
+    "convergence_conditions",
     "flow",
     "games",
+    "io",
+    "learner",
+    "mdg",
     "noise",
+    "oracles",
+    "play",
+    "plot",
+    "rules",
 ]

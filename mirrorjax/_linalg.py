@@ -35,6 +35,27 @@ def solve_general(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, 
     )
 
 
+def solve_orthogonal(matrix: Matrix, right: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Solve `matrix @ x = right` by Householder's reflections, which are stable without pivoting."""
+    size = len(matrix)
+    if size > _LONGEST_ELIMINATION:
+        return solve_general(matrix, right)
+    index = jnp.arange(size)
+    for i in range(size - 1):
+        column = jnp.where(index >= i, matrix[:, i], 0)
+        length = jnp.linalg.norm(column)
+        normal = column + jnp.where(index == i, jnp.where(column[i] < 0, -length, length), 0)
+        scaled = normal / (length * (length + jnp.abs(column[i])))
+        matrix = matrix - jnp.outer(scaled, matmul(normal, matrix))
+        right = right - scaled * matmul(normal, right)
+    for i in reversed(range(size)):
+        solved = right[i] / matrix[i, i]
+        right = jnp.where(
+            index == i, solved, right - jnp.where(index < i, matrix[:, i], 0) * solved
+        )
+    return right
+
+
 def cholesky(matrix: Matrix) -> Matrix:
     """The lower triangular `L` with `L L' = matrix`."""
     if len(matrix) > _LONGEST_ELIMINATION:

@@ -6,6 +6,7 @@ None where `vmap` serves as well.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -54,6 +55,12 @@ def _is_short(x: Array, axes: tuple[int, ...]) -> bool:
 
 def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:
     return functools.reduce(combine, _slices(x, axes)) if _is_short(x, axes) else None
+
+
+def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
+    if reverse or not _is_short(x, (axis,)):
+        return None
+    return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
 
 
 def dot(
@@ -106,5 +113,6 @@ RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
     "reduce_min": functools.partial(_reduce, lax.min),
     "reduce_and": functools.partial(_reduce, lax.bitwise_and),
     "reduce_or": functools.partial(_reduce, lax.bitwise_or),
+    "cumsum": _cumsum,
     "threefry2x32": _threefry,
 }

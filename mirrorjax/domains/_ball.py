@@ -55,3 +55,9 @@ class Ball(AbstractDomain):
 
     def support(self, direction: Vector) -> Scalar:
         return self.radius * jnp.linalg.norm(direction)
+
+    def inset(self, point: Vector, margin: Scalar) -> Vector:
+        return eqx.tree_at(lambda ball: ball.radius, self, self.radius - margin).project(point)
+
+    def inradius(self) -> Scalar:
+        return self.radius

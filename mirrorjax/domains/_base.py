@@ -7,6 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from mirrorjax._arrays import as_float, check_axes
 from mirrorjax.batching import AbstractBatched
 
 Vector = Float[Array, " n"]
@@ -50,6 +51,24 @@ class AbstractDomain(AbstractBatched):
     @abc.abstractmethod
     def slack(self, point: Vector) -> Float[Array, " inequalities"]:
         """Concave functions that are nonnegative on the set."""
+
+    @abc.abstractmethod
+    def inset(self, point: Vector, margin: Scalar) -> Vector:
+        """The nearest point that lies `margin` inside the set, for a margin up to `inradius`."""
+
+    def inradius(self) -> Scalar | float:
+        """The radius of the largest ball, of the set's own dimension, that fits inside."""
+        return jnp.inf
+
+    def unflatten(self, strategy: Float[Array, "*batch n"]) -> Any:
+        """A strategy as users see it. This and `flatten` use no numbers of the domain, and broadcast."""
+        return strategy
+
+    def flatten(self, part: Any, name: str) -> Float[Array, "*batch n"]:
+        """Undo `unflatten` for the argument `name`."""
+        array = jnp.atleast_1d(as_float(part, name))
+        check_axes(array, name, self.size, meaning=f"that player's {self.size} entries")
+        return array
 
     def excess(self, point: Vector) -> Float[Array, " equalities"]:
         """Affine functions that vanish on the set."""

@@ -64,3 +64,9 @@ class Box(AbstractDomain):
 
     def support(self, direction: Vector) -> Scalar:
         return jnp.maximum(direction * self.low, direction * self.high).sum()
+
+    def inset(self, point: Vector, margin: Scalar) -> Vector:
+        return jnp.clip(point, self.low + margin, self.high - margin)
+
+    def inradius(self) -> Scalar:
+        return (self.high - self.low).min() / 2

@@ -60,6 +60,15 @@ class Layout:
             parts.append(part.reshape(*profile.shape[:-1], *index.shape))
         return parts
 
+    def by_group(self, values: Array) -> list[Array]:
+        """One value for each player, as a block for each group."""
+        return [
+            values[group[0] : group[-1] + 1]
+            if group[-1] - group[0] < len(group)
+            else values[np.array(group)]
+            for group in self.groups
+        ]
+
     def per_coordinate(
         self, fn: Callable[..., Array], blocks: Sequence[PyTree], *profiles: Array
     ) -> Float[Array, " n"]:

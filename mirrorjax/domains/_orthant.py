@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from mirrorjax._arrays import as_count
 from mirrorjax.batching import assemble
-from mirrorjax.domains._base import TOLERANCE, AbstractDomain, Vector
+from mirrorjax.domains._base import TOLERANCE, AbstractDomain, Scalar, Vector
 
 
 @final
@@ -41,3 +41,6 @@ class Orthant(AbstractDomain):
 
     def slack(self, point: Vector) -> Vector:
         return point
+
+    def inset(self, point: Vector, margin: Scalar) -> Vector:
+        return jnp.maximum(point, margin)

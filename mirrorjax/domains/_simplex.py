@@ -56,6 +56,13 @@ class Simplex(AbstractDomain):
     def support(self, direction: Vector) -> Scalar:
         return self.mass * direction.max()
 
+    def inset(self, point: Vector, margin: Scalar) -> Vector:
+        least = margin * (self.dimension / self.size) ** 0.5
+        return least + _project(point, jnp.maximum(self.mass - self.size * least, 0))
+
+    def inradius(self) -> Scalar | float:
+        return self.mass / (self.size * self.dimension) ** 0.5 if self.dimension else jnp.inf
+
     def score_shift(self, score: Vector) -> Scalar:
         return score.max()
 

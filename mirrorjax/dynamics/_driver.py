@@ -2,7 +2,6 @@
 
 import abc
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,11 +12,15 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from mirrorjax._arrays import is_traced
 from mirrorjax.batching import TICKS, repeat, report_progress
-from mirrorjax.domains import Scalar
-from mirrorjax.dynamics._learner import Learner, State
-from mirrorjax.dynamics._records import Records
-from mirrorjax.dynamics._run import End, Point, Run
-from mirrorjax.dynamics._status import Cause, fail
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._records import Point, Records
+from mirrorjax.dynamics._run import End, Run
+from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._status import Cause, Status, fail
+
+MOST_STEPS = 2**31 - 2**8
+"""Steps are counted in 32 bits."""
 
 
 class Walk(NamedTuple):
@@ -47,6 +50,10 @@ class AbstractStepper(eqx.Module):
     @abc.abstractmethod
     def view(self, walk: Walk, target: Scalar) -> tuple[Point, Int[Array, ""]]:
         """The member and its status at `target`, once no step is due."""
+
+    @abc.abstractmethod
+    def state(self, point: Point, cursor: PyTree) -> State:
+        """What records see of `point`."""
 
     @abc.abstractmethod
     def save(self, walk: Walk) -> PyTree:
@@ -87,16 +94,11 @@ def follow(
             ticks=ticks if plan.progress else None,
         )
         point, status = stepper.view(walk, target)
-        state = State(learner, target, point.score)
-        # Only a start may hold an infinite score.
-        finite = (jnp.isfinite(point.score) | (point.score == first.score)) & jnp.isfinite(
-            state.strategy
-        )
-        status = fail(status, ~finite.all(), Cause.not_finite)
         status = fail(status, stepper.going(walk, target), Cause.max_steps_reached)
-        return (walk._replace(status=status), point), _void(
-            records.read(state, point.memory), status
+        values, status = observe(
+            records, stepper.state(point, walk.cursor), point, status, first.score
         )
+        return (walk._replace(status=status), point), values
 
     if plan.bound_is_loose and len(times) > 1:
         record = jax.checkpoint(record)  # else each recorded time keeps room for the whole bound
@@ -109,11 +111,27 @@ def follow(
     )
 
 
-def _void(values: PyTree, status: Int[Array, ""]) -> PyTree:
-    """NaN for a failed member, in values and in derivatives."""
+def observe(
+    records: Records,
+    state: State,
+    point: Point,
+    status: Int[Array, ""],
+    first_score: Vector | float = 0.0,
+) -> tuple[dict[str, PyTree], Int[Array, ""]]:
+    """The records at `point`, and the status once it is checked. Only a start may hold an infinite score."""
+    finite = (jnp.isfinite(point.score) | (point.score == first_score)) & jnp.isfinite(
+        state.strategy
+    )
+    status = fail(status, ~finite.all(), Cause.not_finite)
     factor = jnp.where(status == Cause.ok.value, 1.0, jnp.nan)
-    # XLA takes False times NaN to be 0, so the product alone would miss a Boolean record.
-    return jax.tree.map(lambda x: x * factor + (factor - 1), values)
+
+    def void(value: Array) -> Array:
+        if not jnp.issubdtype(value.dtype, jnp.inexact):
+            return jnp.where(status == Cause.ok.value, value, -1)
+        # The product makes derivatives NaN too. XLA takes False times NaN to be 0, hence the sum.
+        return value * factor + (factor - 1)
+
+    return jax.tree.map(void, records.read(state, point.memory)), status
 
 
 _REFUSALS = {
@@ -129,11 +147,37 @@ _REFUSALS = {
 }
 
 
-def report_failures(run: Run, arguments: dict[str, Any], caller: Callable) -> Run:
+def finish(
+    times: Array,
+    values: dict[str, PyTree],
+    end: End,
+    records: Records,
+    arguments: dict[str, Any],
+    caller: str,
+) -> Run:
+    """The run that the members' `values` and `end` make up."""
+    game = arguments["game"]
+    run = Run(
+        times,
+        values,
+        end,
+        records.names,
+        bool(times.ndim),
+        game.sizes,
+        game.player_names,
+        game.action_names,
+    )
+    report_failures(run.status, arguments, caller, stacklevel=4)
+    return run
+
+
+def report_failures(
+    status: Status, arguments: dict[str, Any], caller: str, stacklevel: int
+) -> None:
     """Outside transformations, raise for a bad value that only running could show, and warn of the rest."""
-    if is_traced(run.end.status):
-        return run
-    failures = {cause: count for cause, count in run.status.counts().items() if cause != "ok"}
+    if is_traced(status):
+        return
+    failures = {cause: count for cause, count in status.counts().items() if cause != "ok"}
     continued = isinstance(getattr(arguments["start"], "value", None), End)
     for cause, (name, message) in _REFUSALS.items():
         if cause in failures and not continued and not is_traced(arguments[name]):
@@ -141,9 +185,8 @@ def report_failures(run: Run, arguments: dict[str, Any], caller: Callable) -> Ru
     if failures:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.items())
         warnings.warn(
-            f"{caller.__name__}: {sum(failures.values()):,} of {run.end.status.size:,} members failed "
-            f"({causes}), and hold NaN from then on. See `run.ok` and `run.status`.",
+            f"{caller}: {sum(failures.values()):,} of {status.code.size:,} members failed "
+            f"({causes}), and hold NaN from then on. See `ok` and `status`.",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
-    return run

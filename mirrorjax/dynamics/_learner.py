@@ -1,7 +1,6 @@
 """What continuous and discrete time share: who learns, and how scores become strategies."""
 
 import dataclasses
-import functools
 from typing import final
 
 import equinox as eqx
@@ -9,39 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from mirrorjax._arrays import Numbers
-from mirrorjax.batching import leading
-from mirrorjax.domains import PerPlayer, Scalar, Vector, as_profile, check_inside, contains
-from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.domains import Scalar, Vector, contains
+from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.dynamics._status import Cause, fail
-from mirrorjax.games import AbstractGame, as_game
-from mirrorjax.mirrors import AbstractMirror, Geometry, Mirrors, as_given, as_mirrors
-
-
-def learner_arguments(
-    game: AbstractGame,
-    mirror: AbstractMirror | PerPlayer,
-    temperature: Option,
-    discount: Option,
-    magnet: Numbers | None,
-) -> dict:
-    """Check the arguments that `Learner.build` takes one member of."""
-    game = as_game(game)
-    if magnet is not None:
-        magnet = as_profile(magnet, game.space, "magnet")
-    return {
-        "game": game,
-        "mirror": as_mirrors(mirror, game.space),
-        "temperature": Setting(temperature, "temperature", game.space, positive=True),
-        "discount": Setting(discount, "discount", game.space),
-        "magnet": None if magnet is None else leading(magnet, 1),
-    }
-
-
-def check_magnet(arguments: dict) -> None:
-    """Raise if the magnet of `learner_arguments` is concrete and outside the domain."""
-    if arguments["magnet"] is not None:
-        check_inside(arguments["game"].space, arguments["magnet"].value, "magnet")
+from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import Geometry, Mirrors
 
 
 @final
@@ -108,6 +79,13 @@ class Learner(eqx.Module):
             score = score - self.temperature.at(time) * self.anchor
         return jnp.where(self.pinned == 0, gradient + self.discount.at(time) * score, 0)
 
+    def reset(self, time: Scalar, score: Vector) -> Vector:
+        """The score of the strategy that `score` gives."""
+        fresh = self.geometry.per_coordinate(
+            lambda kernel, x: kernel.reset(x), self.cooled(time, score)
+        )
+        return self.temperature.at(time) * jnp.where(self.pinned == 0, fresh, 0)
+
     def recentre(self, score: Vector) -> Vector:
         """Drop each simplex's common constant, which would otherwise grow until it ate the precision."""
         return score - self.geometry.score_shift(score + self.pinned)
@@ -116,33 +94,3 @@ class Learner(eqx.Module):
 def scale_finite(score: Vector, factor: Array) -> Vector:
     """`score * factor`, for a positive factor whose derivative must not meet an infinite score."""
     return jnp.where(jnp.isinf(score), score, Learner.unpinned(score) * factor)
-
-
-@final
-class State:
-    """One member at one time, as records, predicates and noise functions see it."""
-
-    def __init__(self, learner: Learner, time: Scalar, score: Vector) -> None:
-        self._learner, self._score = learner, score
-        self.time = time
-        self.game = learner.game
-
-    @functools.cached_property
-    def strategy(self) -> Vector:
-        """The flat strategy profile."""
-        return self._learner.strategy(self.time, self._score)
-
-    @property
-    def score(self) -> Vector:
-        """The flat score profile; on a simplex, up to a constant for each player."""
-        return self._score + self._learner.pinned
-
-    @property
-    def mirror(self) -> AbstractMirror | PerPlayer:
-        """The mirror map, or one for each player."""
-        return as_given(self._learner.mirrors)
-
-    @functools.cached_property
-    def gradient(self) -> Vector:
-        """The pseudogradient at `strategy`."""
-        return self.game.operator(self.strategy)

@@ -1,6 +1,7 @@
 """Random draws that depend on a member's key and the step number alone."""
 
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,19 +16,44 @@ def open_stream(key: PRNGKeyArray) -> Stream:
     return jax.random.bits(jax.random.fold_in(key, 0x6D6A), (2,), jnp.uint32)
 
 
-def normals(stream: Stream, step: Int[Array, ""], shape: tuple[int, ...]) -> Float32[Array, "..."]:
-    """Standard normal draws for `step`, by Box and Muller's transform.
+class Draws(NamedTuple):
+    """The randomness of one `step`. Each `query` and `player` within it gets its own."""
 
-    They are float32, so that both precisions follow one path, and reach 5.8 standard deviations.
-    """
-    count = math.prod(shape)
-    counters = jnp.arange(math.ceil(count / 2), dtype=jnp.uint32)
-    inputs = jnp.broadcast_arrays(stream[0], stream[1], step.astype(jnp.uint32), counters)
-    size, angle = map(_symmetric_uniform, threefry2x32_p.bind(*inputs))
-    radius = jnp.sqrt(-2 * jnp.log(jnp.abs(size)))
-    radius = jnp.where(size < 0, -radius, radius)
-    pairs = radius * _quarter_sine(jnp.stack([angle, 1 - jnp.abs(angle)]))
-    return pairs.ravel()[:count].reshape(shape)
+    stream: Stream | None
+    step: Int[Array, ""]
+    query: int = 0
+    player: Int[Array, ""] | int = 0
+
+    def normal(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
+        """Standard normals, by Box and Muller's transform.
+
+        They are float32, so that both precisions follow one path, and reach 5.8 standard deviations.
+        """
+        count = math.prod(shape)
+        size, angle = map(_symmetric_uniform, self._words(count))
+        radius = jnp.sqrt(-2 * jnp.log(jnp.abs(size)))
+        radius = jnp.where(size < 0, -radius, radius)
+        pairs = radius * _quarter_sine(jnp.stack([angle, 1 - jnp.abs(angle)]))
+        return pairs.ravel()[:count].reshape(shape)
+
+    def uniform(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
+        """Odd multiples of 2^-24, between 0 and 1."""
+        count = math.prod(shape)
+        halves = [jnp.abs(_symmetric_uniform(word)) for word in self._words(count)]
+        return jnp.concatenate(halves)[:count].reshape(shape)
+
+    def key(self) -> PRNGKeyArray:
+        """A JAX key, for users' own draws."""
+        return jax.random.wrap_key_data(jnp.concatenate(self._words(2)), impl="threefry2x32")
+
+    def _words(self, count: int) -> list[UInt32[Array, " half"]]:
+        """Two arrays with at least `count` random words between them."""
+        assert self.stream is not None
+        key = self.stream[0] + jnp.uint32(self.query), self.stream[1] + jnp.uint32(self.player)
+        counters = jnp.arange(math.ceil(count / 2), dtype=jnp.uint32)
+        return threefry2x32_p.bind(
+            *jnp.broadcast_arrays(*key, self.step.astype(jnp.uint32), counters)
+        )
 
 
 def _symmetric_uniform(bits: UInt32[Array, " n"]) -> Float32[Array, " n"]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, PyTree
 
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax.domains import Scalar, Vector
-from mirrorjax.dynamics._learner import State
+from mirrorjax.dynamics._state import State
 from mirrorjax.games import gap, own_costs, residual
 
 Requests = Sequence[str | Mapping[str, Any]]
@@ -47,6 +47,14 @@ class Memory(NamedTuple):
         return Memory(totals, lost, self.least)
 
 
+class Point(NamedTuple):
+    """One member at one time."""
+
+    time: Scalar
+    score: Vector
+    memory: Memory
+
+
 def add_compensated(total: Array, lost: Array, increment: Array) -> tuple[Array, Array]:
     """Kahan's sum: the new total, and what rounding has dropped from it so far."""
     increment = increment + lost
@@ -54,22 +62,18 @@ def add_compensated(total: Array, lost: Array, increment: Array) -> tuple[Array,
     return summed, increment - (summed - total)
 
 
-def _weighted_strategy(state: State) -> Vector:
-    return jnp.append(state.strategy, jnp.ones_like(state.time))
-
-
 def _advantage(state: State) -> Vector:
     """Each coordinate's gain, less its player's constant, and then each player's gain as played."""
     space = state.game.space
-    gain = -state.gradient
+    gain = -state.outcome.gradient
     gain = gain - space.per_coordinate(lambda domain, part: domain.score_shift(part), gain)
     return jnp.concatenate(
-        [gain, space.per_player(lambda _, part: part.sum(), gain * state.strategy)]
+        [gain, space.per_player(lambda _, part: part.sum(), gain * state.outcome.played)]
     )
 
 
 def _average(state: State, memory: Memory) -> Vector:
-    total, weight = memory.totals["average"][:-1], memory.totals["average"][-1]
+    total, weight = memory.totals["average"], memory.totals["weight"]
     return jnp.where(weight > 0, total / jnp.where(weight > 0, weight, 1), state.strategy)
 
 
@@ -78,33 +82,39 @@ def _regret(state: State, memory: Memory) -> Array:
     return state.game.space.per_player(lambda domain, part: domain.support(part), gains) - earned
 
 
-# Scores may move in straight lines while strategies do not. Integrating the strategies makes
-# adaptive steps short enough for the watches to follow them.
-_INTEGRANDS = {"average": _weighted_strategy, "watched": _weighted_strategy, "regret": _advantage}
+_INTEGRANDS: dict[str, Callable[[State], Vector]] = {
+    "average": lambda state: state.outcome.weight * state.outcome.played,
+    "weight": lambda state: state.outcome.weight,
+    "regret": _advantage,
+    # Scores may move in straight lines while strategies do not. Integrating the strategies makes
+    # adaptive steps short enough for the watches to follow them.
+    "watched": lambda state: state.strategy,
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class _Named:
-    read: Callable[[State, Memory], Array]
-    total: str | None = None
+    read: Callable[[State, Memory], Any]
+    totals: tuple[str, ...] = ()
     watch: Callable[[State], Scalar] | None = None
 
 
 _NAMED = {
     "strategies": _Named(lambda state, _: state.strategy),
     "scores": _Named(lambda state, _: state.score),
-    "played": _Named(lambda state, _: state.strategy),
+    "played": _Named(lambda state, _: state.outcome.played),
+    "actions": _Named(lambda state, _: state.outcome.actions),
     "costs": _Named(lambda state, _: own_costs(state.game, state.strategy)),
     "gap": _Named(lambda state, _: gap(state.game, state.strategy)),
     "residual": _Named(lambda state, _: residual(state.game, state.strategy)),
-    "average": _Named(_average, total="average"),
+    "average": _Named(_average, totals=("average", "weight")),
     "average_gap": _Named(
-        lambda state, memory: gap(state.game, _average(state, memory)), total="average"
+        lambda state, memory: gap(state.game, _average(state, memory)), totals=("average", "weight")
     ),
     "best_gap": _Named(
         lambda _, memory: memory.least["best_gap"], watch=lambda s: gap(s.game, s.strategy)
     ),
-    "regret": _Named(_regret, total="regret"),
+    "regret": _Named(_regret, totals=("regret",)),
 }
 RECORD_NAMES = tuple(_NAMED)
 
@@ -117,7 +127,9 @@ class Records(eqx.Module):
     own: dict[str, Callable[[State], Array]]
     adaptive: bool = eqx.field(static=True)
 
-    def __init__(self, requests: Requests | None, *, adaptive: bool = False) -> None:
+    def __init__(
+        self, requests: Requests | None, *, adaptive: bool = False, actions: bool = False
+    ) -> None:
         self.adaptive = adaptive
         requests = ["strategies", "scores"] if requests is None else requests
         names, self.own = {}, {}
@@ -133,6 +145,11 @@ class Records(eqx.Module):
                 names[request] = None
             else:
                 raise ValueError(_unknown(request))
+        if "actions" in names and not actions:
+            raise ValueError(
+                "`record` has no 'actions' here, since nothing is sampled. They come from `play` with "
+                "`mj.oracles.PureActions` or `Bandit`; 'played' is always there."
+            )
         self.names = tuple(names)
 
     @property
@@ -151,10 +168,10 @@ class Records(eqx.Module):
     @property
     def totals(self) -> list[str]:
         """The names of the integrals, or sums, that are kept."""
-        totals = {_NAMED[name].total for name in self.names if name in _NAMED}
+        totals = {total for name in self.names if name in _NAMED for total in _NAMED[name].totals}
         if self.watches and self.adaptive:
             totals.add("watched")
-        return sorted(total for total in totals if total)
+        return sorted(totals)
 
     def integrands(self, state: State) -> dict[str, Vector]:
         """The rate at which each total grows."""
@@ -165,10 +182,11 @@ class Records(eqx.Module):
         zeros = jax.tree.map(jnp.zeros_like, self.integrands(state))
         return Memory(zeros, zeros, {name: watch(state) for name, watch in self.watches.items()})
 
-    def resume(self, memory: Memory) -> Memory:
+    def resume(self, point: Point) -> Memory:
         """The part of an earlier run's memory that these records continue."""
+        memory, blank = point.memory, jnp.zeros_like(point.score)
         missing = [
-            *(set(self.totals) - set(memory.totals)),
+            *(set(self.totals) - set(memory.totals) - {"watched"}),
             *(set(self.watches) - set(memory.least)),
         ]
         if missing:
@@ -176,7 +194,9 @@ class Records(eqx.Module):
                 f"`record` needs {sorted(missing)} from the beginning, but the run given as `start` did "
                 "not keep that. Record it there too, or start afresh from `mj.Scores(x)`."
             )
-        totals, lost = ({name: kept[name] for name in self.totals} for kept in memory[:2])
+        totals, lost = (
+            {name: kept.get(name, blank) for name in self.totals} for kept in memory[:2]
+        )
         return Memory(totals, lost, {name: memory.least[name] for name in self.watches})
 
     def watch(self, memory: Memory, state: State) -> Memory:
@@ -188,7 +208,7 @@ class Records(eqx.Module):
         return memory._replace(least=least)
 
     def read(self, state: State, memory: Memory) -> dict[str, PyTree]:
-        """Every record's value, in floating point so that a failure can show as NaN."""
+        """Every record's value. Users' own become floats, so that a failure can show as NaN."""
         values = {}
         for name in self.names:
             if name in _NAMED:
@@ -196,8 +216,9 @@ class Records(eqx.Module):
             elif name in self.first_times:
                 values[name] = memory.least[name] + _unknown_slope(state.strategy.sum())
             else:
-                values[name] = call(self.own[name], state, params=None)
-        return jax.tree.map(lambda x: jnp.asarray(x) * jnp.ones_like(state.time), values)
+                own = call(self.own[name], state, params=None)
+                values[name] = jax.tree.map(lambda x: x * jnp.ones_like(state.time), own)
+        return values
 
 
 @jax.custom_jvp
@@ -210,8 +231,6 @@ _unknown_slope.defjvps(lambda tangent, *_: tangent * jnp.nan)
 
 
 def _unknown(request: Any) -> str:
-    if request == "actions":
-        return "`record` has no 'actions' in continuous time, where nothing is sampled. Use 'strategies'."
     close = difflib.get_close_matches(str(request), _NAMED, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return (

@@ -8,23 +8,14 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree, UInt32
 
 from mirrorjax._arrays import is_traced
-from mirrorjax.domains import Scalar, Vector
-from mirrorjax.dynamics._records import Memory
+from mirrorjax.dynamics._records import Point
 from mirrorjax.dynamics._status import Status
 
 if TYPE_CHECKING:
     import xarray
 
 _PROFILES = ("strategies", "scores", "played", "average")
-_PER_PLAYER = ("costs", "regret")
-
-
-class Point(NamedTuple):
-    """One member at one time."""
-
-    time: Scalar
-    score: Vector
-    memory: Memory
+_PER_PLAYER = ("costs", "regret", "actions")
 
 
 class End(NamedTuple):

@@ -1,12 +1,15 @@
 """Options that may change with time, and differ between players and members."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Literal, Self, final
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
+from jaxtyping import Array, Bool, PyTree
 
 from mirrorjax._arrays import Numbers, as_float, require, require_finite
 from mirrorjax._functions import as_function, expect_shape
@@ -62,16 +65,21 @@ class _Function(AbstractSchedule):
         return expect_shape(self.function(time), (), "schedule").astype(self.marker.dtype)
 
 
+Sign = Literal["positive", "not negative", "any"]
+
+
 @final
 class Setting(eqx.Module):
-    """A checked `Option`. It must be finite, and `positive` or else nonnegative."""
+    """An `Option` that has been checked against the players. It must be finite, and of its `sign`."""
 
     schedule: AbstractSchedule | Players[AbstractSchedule]
-    positive: bool = eqx.field(static=True)
+    sign: Sign = eqx.field(static=True)
 
-    def __init__(self, option: Option, name: str, space: Space, *, positive: bool = False) -> None:
-        self.positive = positive
-        schedules, sizes = as_schedules(option, name, positive), space.layout.sizes
+    def __init__(
+        self, option: Option, name: str, space: Space, *, sign: Sign = "not negative"
+    ) -> None:
+        self.sign = sign
+        schedules, sizes = as_schedules(option, name, sign), space.layout.sizes
         if isinstance(schedules, PerPlayer):
             schedules = Players(
                 schedules.for_players(len(sizes), name), sizes, [None] * len(sizes), name
@@ -84,28 +92,86 @@ class Setting(eqx.Module):
             value = self.schedule.per_coordinate(lambda schedule: schedule(time))
         else:
             value = self.schedule(time)
-        return jnp.where(_allowed(jnp, value, self.positive), value, jnp.nan)
+        return jnp.where(_allowed(jnp, value, self.sign), value, jnp.nan)
 
 
-def as_schedules(option: Option, name: str, positive: bool = False) -> AbstractSchedule | PerPlayer:
+def option(*, sign: Sign = "not negative", **options: Any) -> Any:
+    """Declare a field of `Options` that takes an `Option`."""
+    return eqx.field(metadata={"sign": sign}, **options)
+
+
+class Options(eqx.Module):
+    """An object whose `option` fields hold schedules when built, and `Setting`s once the players are known."""
+
+    def __post_init__(self) -> None:
+        for name, sign in self._signs().items():
+            setattr(self, name, as_schedules(getattr(self, name), name, sign))
+
+    def for_players(self, space: Space) -> Self:
+        """A copy with a `Setting` for each option."""
+        signs = self._signs()
+        settings = [
+            Setting(getattr(self, name), name, space, sign=sign) for name, sign in signs.items()
+        ]
+        return (
+            eqx.tree_at(lambda x: [getattr(x, name) for name in signs], self, settings)
+            if signs
+            else self
+        )
+
+    def _signs(self) -> dict[str, Sign]:
+        return {
+            f.name: f.metadata["sign"] for f in dataclasses.fields(self) if "sign" in f.metadata
+        }
+
+
+def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:
+    """Whether every `Setting` in one member's `tree` has an allowed value at `time`."""
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Setting))
+    return jnp.all(
+        jnp.array([jnp.isfinite(x.at(time)).all() for x in nodes if isinstance(x, Setting)], bool)
+    )
+
+
+def as_schedules(
+    option: Option, name: str, sign: Sign = "not negative"
+) -> AbstractSchedule | PerPlayer:
     """`option` as a schedule, or one for each player, checked as far as it is concrete."""
     if isinstance(option, PerPlayer):
-        return PerPlayer(*(_as_schedule(each, name, positive) for each in option))
-    return _as_schedule(option, name, positive)
+        return PerPlayer(*(_as_schedule(each, name, sign) for each in option))
+    return _as_schedule(option, name, sign)
 
 
-def _as_schedule(option: Any, name: str, positive: bool) -> AbstractSchedule:
+def as_constant(value: Array) -> AbstractSchedule:
+    """The schedule that stays at `value`, whose axes are batch axes."""
+    return _Constant(*assemble(scale=leading(value)))
+
+
+def decay_power(schedules: AbstractSchedule | PerPlayer, name: str) -> tuple[float, float]:
+    """The least and greatest `p` for which a member's option is of order `k^-p`; infinite for zero."""
+    powers = []
+    for schedule in schedules if isinstance(schedules, PerPlayer) else [schedules]:
+        if not isinstance(schedule, _Constant | PowerLaw):
+            raise ValueError(
+                f"`{name}` must be a number or a PowerLaw for its rate of decay to be known."
+            )
+        power = schedule.power if isinstance(schedule, PowerLaw) else 0
+        powers.extend(np.where(np.asarray(schedule.scale) == 0, np.inf, power).flat)
+    return float(min(powers)), float(max(powers))
+
+
+def _as_schedule(option: Any, name: str, sign: Sign) -> AbstractSchedule:
     if isinstance(option, AbstractSchedule):
         schedule = option
     elif callable(option):
         schedule = _Function(*assemble(function=as_function(option, name)))
     else:
-        schedule = _Constant(*assemble(scale=leading(as_float(option, name))))
+        schedule = as_constant(as_float(option, name))
     if isinstance(schedule, _Constant | PowerLaw):
-        message = f"`{name}` must be finite and {'positive' if positive else 'not negative'}."
-        require(lambda xp, scale: _allowed(xp, scale, positive), schedule.scale, message=message)
+        message = f"`{name}` must be finite" + ("." if sign == "any" else f" and {sign}.")
+        require(lambda xp, scale: _allowed(xp, scale, sign), schedule.scale, message=message)
     return schedule
 
 
-def _allowed(xp: Any, value: Any, positive: bool) -> Any:
-    return xp.isfinite(value) & (value > 0 if positive else value >= 0)
+def _allowed(xp: Any, value: Any, sign: Sign) -> Any:
+    return xp.isfinite(value) & (sign == "any" or (value > 0 if sign == "positive" else value >= 0))

@@ -1,16 +1,18 @@
 """Where a run begins."""
 
-from typing import final
+from typing import Any, NamedTuple, final
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 from mirrorjax._arrays import Numbers, as_float
 from mirrorjax.batching import Leading, leading
-from mirrorjax.domains import Space, Vector, as_profile, contains
+from mirrorjax.domains import Scalar, Space, Vector, as_profile, contains
 from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._random import Stream, open_stream
 from mirrorjax.dynamics._run import End, Run
+from mirrorjax.dynamics._schedules import settings_hold
 from mirrorjax.dynamics._status import Cause, fail
 
 
@@ -40,7 +42,29 @@ def as_start(start: Start, space: Space) -> Leading | None:
     return None if start is None else leading(as_profile(start, space, "start"), 1)
 
 
-def first_score(
+class Outset(NamedTuple):
+    """One member before its first step."""
+
+    learner: Learner
+    time: Scalar
+    score: Vector
+    status: Int[Array, ""]
+    stream: Stream | None
+
+
+def set_out(
+    start: Vector | Scores | End | None, key: PRNGKeyArray | None, options: PyTree, **arguments: Any
+) -> Outset:
+    """Build one member from the `arguments` of its learner, and check them and its other `options`."""
+    learner, status = Learner.build(**arguments)
+    earlier = start if isinstance(start, End) else None
+    time = earlier.point.time if earlier else jnp.zeros((), learner.pinned.dtype)
+    status = fail(status, ~settings_hold((learner, options), time), Cause.invalid_option)
+    stream = open_stream(key) if key is not None else earlier and earlier.stream
+    return Outset(learner, time, *_first_score(learner, start, status), stream)
+
+
+def _first_score(
     learner: Learner, start: Vector | Scores | End | None, status: Int[Array, ""]
 ) -> tuple[Vector, Int[Array, ""]]:
     """One member's score at its start, infinite where a steep map pins it, and its status."""

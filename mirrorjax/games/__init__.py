@@ -6,13 +6,15 @@ from mirrorjax.games._base import AbstractGame, as_game, gap, own_costs, residua
 from mirrorjax.games._classics import matching_pennies, rock_paper_scissors
 from mirrorjax.games._continuous import continuous
 from mirrorjax.games._cournot import cournot
-from mirrorjax.games._finite import normal_form, symmetric, zero_sum
-from mirrorjax.games._gan import gaussian_gan
+from mirrorjax.games._finite import AbstractFiniteGame, normal_form, symmetric, zero_sum
+from mirrorjax.games._gan import GaussianGan, gaussian_gan
 from mirrorjax.games._isoelastic import isoelastic_cournot
 from mirrorjax.games._variational import variational
 
 __all__ = [
+    "AbstractFiniteGame",
     "AbstractGame",
+    "GaussianGan",
     "affine",
     "aggregative",
     "as_game",

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, as_float, cast_floats, check_axes, common_float
+from mirrorjax._arrays import Numbers, cast_floats, common_float
 from mirrorjax.batching import AbstractBatched, Leading, batch_shape, evaluate, leading, member_keys
 from mirrorjax.domains import AbstractDomain, Scalar, Space, Vector, as_profile
 
@@ -82,23 +82,23 @@ class AbstractGame(AbstractBatched):
         keys = member_keys(key, game=self, shape=blank)
         return evaluate(_sample, space=self.space, key=keys, shape=blank, dtype=common_float(self))
 
-    def split(self, y: Numbers) -> tuple[Array, ...]:
-        """One array for each player."""
+    def split(self, y: Numbers) -> tuple[Any, ...]:
+        """One array for each player, or a module where its domain is `Parameters`."""
+        parts = jnp.split(as_profile(y, self.space, "y"), self.space.layout.offsets[1:-1], axis=-1)
         return tuple(
-            jnp.split(as_profile(y, self.space, "y"), self.space.layout.offsets[1:-1], axis=-1)
+            block.unflatten(part) for block, part in zip(self._blocks(), parts, strict=True)
         )
 
-    def join(self, *parts: Numbers) -> Float[Array, "... n"]:
+    def join(self, *parts: Any) -> Float[Array, "... n"]:
         """The flat profile of one array for each player. Their leading axes broadcast."""
         if len(parts) != len(self.sizes):
             raise ValueError(
                 f"`join` needs one array for each of the {len(self.sizes)} players, not {len(parts)}."
             )
         arrays = {
-            f"parts[{i}]": jnp.atleast_1d(as_float(part, "parts")) for i, part in enumerate(parts)
+            f"parts[{i}]": block.flatten(part, f"parts[{i}]")
+            for i, (block, part) in enumerate(zip(self._blocks(), parts, strict=True))
         }
-        for (name, array), size in zip(arrays.items(), self.sizes, strict=True):
-            check_axes(array, name, size, meaning=f"that player's {size} entries")
         batch = batch_shape(**{name: leading(array, 1) for name, array in arrays.items()})
         return jnp.concatenate(
             [jnp.broadcast_to(x, (*batch, x.shape[-1])) for x in arrays.values()], axis=-1
@@ -112,6 +112,9 @@ class AbstractGame(AbstractBatched):
         )
         batch = f", batch_shape={self.batch_shape}" if self.batch_shape else ""
         return f"{type(self).__name__}(sizes={sizes}{batch})"
+
+    def _blocks(self) -> list[AbstractDomain]:
+        return [self.space.blocks[group] for group, _ in self.space.layout.places]
 
     def _evaluate(self, formula: Callable[[Any, Vector], Array], y: Numbers) -> Array:
         return evaluate(
@@ -161,10 +164,7 @@ def _on_member(
 
 def _sample(space: Space, key: PRNGKeyArray, shape: Array, dtype: Any) -> Vector:
     keys = jax.random.split(key, len(space.layout.sizes))
-    blocks = [
-        (block, keys[np.array(group)])
-        for block, group in zip(space.blocks, space.layout.groups, strict=True)
-    ]
+    blocks = list(zip(space.blocks, space.layout.by_group(keys), strict=True))
     return space.layout.per_coordinate(
         lambda own: own[0].sample(own[1], dtype).astype(dtype), blocks
     )

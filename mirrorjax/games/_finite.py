@@ -1,7 +1,7 @@
 """Finite games, built from payoffs and played in mixed strategies."""
 
 from collections.abc import Sequence
-from typing import final
+from typing import ClassVar, final
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -100,6 +100,9 @@ class AbstractFiniteGame(AbstractGame):
 
     labels: eqx.AbstractVar[_Labels]
 
+    plays_itself: ClassVar[bool] = False
+    """Whether a player is a population, whose opponents are drawn from its own strategy."""
+
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
         return self.space.per_player(lambda _, part: part.sum(), own * self.operator(profile))
 
@@ -154,6 +157,8 @@ class SymmetricGame(AbstractFiniteGame):
     space: Space
     matrix: Array
     labels: _Labels
+
+    plays_itself: ClassVar[bool] = True
 
     def operator(self, profile: Vector) -> Vector:
         return -matmul(self.matrix, profile)

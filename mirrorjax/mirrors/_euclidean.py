@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mirrorjax.batching import assemble
-from mirrorjax.domains import AbstractDomain, Reals, Scalar, Vector
+from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 
@@ -24,7 +24,7 @@ class Euclidean(AbstractMirror):
         return _Projection(domain)
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, Reals):
+        if not isinstance(domain, AbstractUnconstrained):
             super().check_hessian_noise(domain)
 
 

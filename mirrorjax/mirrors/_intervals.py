@@ -49,6 +49,9 @@ class Intervals(AbstractKernel):
     def coupling(self, strategy: Vector, score: Vector) -> Scalar:
         return self._each("coupling", self._distances(strategy), _two_scores(score)).sum()
 
+    def reset(self, score: Vector) -> Vector:
+        return _difference(self._each("reset", _two_scores(score)))
+
     def noise(self, score: Vector, normal: Vector) -> Vector:
         scores = _two_scores(score)
         return normal * jnp.linalg.norm(self._each("noise", scores, jnp.ones_like(scores)), axis=1)

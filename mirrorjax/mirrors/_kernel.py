@@ -22,7 +22,7 @@ class AbstractKernel(eqx.Module):
 
     constant_hessian: ClassVar[bool] = False
     steep: ClassVar[bool] = False
-    """Whether Hessian noise grows without bound near the boundary, so that `diffuse` is needed."""
+    """Whether choices stay inside, so that Hessian noise needs `diffuse` near the boundary."""
     normals: ClassVar[int] = 1
     """How many normal draws `diffuse` needs for each coordinate."""
 
@@ -51,6 +51,10 @@ class AbstractKernel(eqx.Module):
         """`h(p) + h*(x) - <x, p>`."""
         score = score - jax.lax.stop_gradient(self.domain.score_shift(score))
         return self.potential(strategy) + self.dual_potential(score) - pair(score, strategy)
+
+    def reset(self, score: Vector) -> Vector:
+        """The score of the choice of `score`, which under a steep map is the same score."""
+        return score if self.steep else self.score(self.choice(score))
 
     def score_unit(self) -> Vector | Scalar | float:
         """The change of score that moves a strategy by about 1. It scales absolute tolerances."""

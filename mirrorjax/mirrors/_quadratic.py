@@ -8,7 +8,7 @@ from jaxtyping import Array
 from mirrorjax._arrays import Numbers, as_float, check_axes, require, require_finite
 from mirrorjax._linalg import Matrix, cholesky, matmul, solve_definite
 from mirrorjax.batching import assemble, leading
-from mirrorjax.domains import AbstractDomain, Reals, Scalar, Vector
+from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 from mirrorjax.mirrors._regularizer import NumericalKernel
@@ -50,7 +50,7 @@ class Quadratic(AbstractMirror):
                 f"coordinates. Give a ({domain.size}, {domain.size}) matrix, or one each with `mj.PerPlayer`."
             )
         matrix = (self.matrix + self.matrix.T) / 2
-        if isinstance(domain, Reals):
+        if isinstance(domain, AbstractUnconstrained):
             return _Linear(
                 domain,
                 matrix,
@@ -60,13 +60,13 @@ class Quadratic(AbstractMirror):
         return NumericalKernel(domain, _half_form, matrix)
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, Reals):
+        if not isinstance(domain, AbstractUnconstrained):
             super().check_hessian_noise(domain)
 
 
 @final
 class _Linear(AbstractKernel):
-    domain: Reals
+    domain: AbstractUnconstrained
     matrix: Matrix
     inverse: Matrix
     root: Matrix

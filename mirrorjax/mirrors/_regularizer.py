@@ -11,7 +11,14 @@ from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax._linalg import cholesky, matmul, solve_definite
 from mirrorjax.batching import assemble
-from mirrorjax.domains import AbstractDomain, Box, Reals, Scalar, Vector, solve_inequality
+from mirrorjax.domains import (
+    AbstractDomain,
+    AbstractUnconstrained,
+    Box,
+    Scalar,
+    Vector,
+    solve_inequality,
+)
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 
@@ -36,7 +43,7 @@ class Regularizer(AbstractMirror):
         return NumericalKernel(domain, self.h, self.params)
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, Reals):
+        if not isinstance(domain, AbstractUnconstrained):
             super().check_hessian_noise(domain)
 
 

@@ -76,6 +76,9 @@ class _AbstractTsallis(AbstractKernel):
         ) / high_q
         return jnp.where(low, below, above).sum()
 
+    def reset(self, score: Vector) -> Vector:
+        return jnp.where(self.q <= 1, score, self.score(self.choice(score)))
+
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return normal * jnp.exp((self._steep_q() / 2 - 1) * self._log_choice(score))
 

@@ -12,8 +12,8 @@ from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation, Step, flatten
 from mirrorjax.dynamics._flow._fixed import Saved
-from mirrorjax.dynamics._records import add_compensated
-from mirrorjax.dynamics._run import Point
+from mirrorjax.dynamics._records import Point, add_compensated
+from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
 
 _SAFETY = 0.9
@@ -139,7 +139,10 @@ class AdaptiveSteps(AbstractStepper):
                 walk.cursor.number,
             )
             point = step.point
-        return point, walk.status
+        return point._replace(time=target), walk.status
+
+    def state(self, point: Point, cursor: PyTree) -> State:
+        return State(self.equation.learner, point.time, point.score)
 
     def save(self, walk: Walk) -> PyTree:
         return walk.cursor.number

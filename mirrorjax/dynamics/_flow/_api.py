@@ -19,24 +19,29 @@ from mirrorjax._arrays import (
     require_nonnegative,
     require_positive,
 )
-from mirrorjax.batching import Leading, batch_shape, is_eager, leading, map_members, member_keys
-from mirrorjax.domains import PerPlayer, check_inside
-from mirrorjax.dynamics._driver import Plan, report_failures
-from mirrorjax.dynamics._flow._fixed import MOST_STEPS
+from mirrorjax.batching import is_eager, leading, map_members
+from mirrorjax.domains import PerPlayer
+from mirrorjax.dynamics._arguments import (
+    DIFFERENTIATED_STEPS,
+    check_times,
+    has_key,
+    learner_arguments,
+    longest_interval,
+    with_start,
+)
+from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
 from mirrorjax.dynamics._flow._member import Choices, run_member
 from mirrorjax.dynamics._flow._solvers import (
     check_solver,
 )
-from mirrorjax.dynamics._learner import State, check_magnet, learner_arguments
 from mirrorjax.dynamics._records import Records, Requests
 from mirrorjax.dynamics._run import Run
 from mirrorjax.dynamics._schedules import Option, Setting
-from mirrorjax.dynamics._start import Start, as_start
-from mirrorjax.dynamics.noise._base import AbstractNoise, as_diffusion
+from mirrorjax.dynamics._start import Start
+from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics.noise._base import AbstractNoise, as_noise
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
-
-_DIFFERENTIATED_STEPS = 4096
 
 
 def flow(
@@ -99,40 +104,41 @@ def flow(
         progress: Show a progress bar.
     """
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
-    arguments |= {
-        "start": as_start(start, game.space),
-        "rate": Setting(rate, "rate", game.space),
-        "noise": as_diffusion(noise, arguments["mirror"], game.space),
-    }
-    dtype, times = common_float(arguments), as_float(times, "times")
-    numbers = {"dt": dt, "rtol": rtol, "atol": atol}
-    numbers = {name: None if x is None else as_float(x, name) for name, x in numbers.items()}
+    arguments["rate"] = Setting(rate, "rate", game.space)
+    arguments["noise"] = as_noise(noise, arguments["mirror"], game.space)
+    times = as_float(times, "times")
     listed = times if times.ndim else times[None]
-    arguments |= {name: None if x is None else leading(x) for name, x in numbers.items()}
-    arguments["times"] = leading(listed, 1)
-    arguments["key"] = None if key is None else member_keys(key, **arguments)
-    batch_shape(**arguments)
-
-    began = start.end.point.time if isinstance(start, Run) else 0.0
-    _check_clock(listed, began, numbers)
-    _check_noise(noise, dt, key, start)
-    check_magnet(arguments)
-    if isinstance(arguments["start"], Leading) and isinstance(arguments["start"].value, Array):
-        check_inside(game.space, arguments["start"].value, "start")
+    given = {"dt": dt, "rtol": rtol, "atol": atol}
+    numbers = {name: None if x is None else as_float(x, name) for name, x in given.items()}
+    clock = {name: None if x is None else leading(x) for name, x in numbers.items()} | {
+        "times": leading(listed, 1)
+    }
+    arguments = with_start(arguments | clock, start, key)
+    if isinstance(start, Run) and not jnp.issubdtype(start.times.dtype, jnp.floating):
+        raise ValueError(
+            "`start` is a play, whose clock is in rounds. Start from `mj.Scores(x)` at its end."
+        )
+    began = start.end.point.time if isinstance(start, Run) else None
+    check_times(listed, began, "times")
+    _check_steps(listed, **numbers)
+    if noise is not None:
+        _check_noise(dt is not None, has_key(key, start))
     if solver is not None:
         check_solver(solver, adaptive=dt is None)
     limit = MOST_STEPS if max_steps is None else min(as_count(max_steps, "max_steps"), MOST_STEPS)
 
-    records = Records(record, adaptive=dt is None)
-    clock = [x for x in (times, numbers["dt"]) if x is not None]
+    # The clock and tolerances follow the precision of the rest.
+    dtype = common_float([x for name, x in arguments.items() if name not in clock])
+    grid = [x for x in (times, numbers["dt"]) if x is not None]
     choices = Choices(
         plan=Plan(
             *_bound(listed, began, numbers["dt"], max_steps), bool(times.ndim), bool(progress)
         ),
         dtype=dtype,
-        rounding=float(max(jnp.finfo(x).eps for x in (dtype, *(x.dtype for x in clock)))),
-        times_may_move=is_traced(clock),
+        rounding=float(max(jnp.finfo(x).eps for x in (dtype, *(x.dtype for x in grid)))),
+        times_may_move=is_traced(grid),
     )
+    records = Records(record, adaptive=dt is None)
     values, end = map_members(
         run_member,
         **arguments,
@@ -141,62 +147,35 @@ def flow(
         records=records,
         choices=choices,
     )
-    run = Run(
-        times,
-        values,
-        end,
-        records.names,
-        bool(times.ndim),
-        game.sizes,
-        game.player_names,
-        game.action_names,
-    )
-    return report_failures(run, arguments, flow)
+    return finish(times, values, end, records, arguments, "flow")
 
 
-def _check_clock(times: Array, began: Array | float, numbers: dict[str, Array | None]) -> None:
-    if not times.shape[-1]:
-        raise ValueError("`times` is empty; give at least the time at which the run ends.")
-    require(
-        lambda xp, times: (
-            xp.isfinite(times).all() & (times >= 0).all() & (xp.diff(times) >= 0).all()
-        ),
-        times,
-        message="`times` must be finite, counted from 0 and never decreasing.",
-    )
-    require(
-        lambda xp, times, began: ~(times[..., 0].astype(began.dtype) < began),
-        times,
-        np.asarray(began) if isinstance(began, float) else began,
-        message="`times` begins before the run given as `start` ended. Times stay on the original clock.",
-    )
-    for name, check in (("rtol", require_nonnegative), ("atol", require_positive)):
-        if (tolerance := numbers[name]) is not None:
-            check(tolerance, name)
-    if (dt := numbers["dt"]) is not None:
+def _check_steps(times: Array, dt: Array | None, rtol: Array | None, atol: Array | None) -> None:
+    if rtol is not None:
+        require_nonnegative(rtol, "rtol")
+    if atol is not None:
+        require_positive(atol, "atol")
+    if dt is not None:
         require_positive(dt, "dt")
         message = f"`dt` is too small: the run would take more than {MOST_STEPS:,} steps."
         require(lambda _, times, dt: times[..., -1] / dt < MOST_STEPS, times, dt, message=message)
 
 
-def _check_noise(noise: Any, dt: Any, key: Any, start: Start) -> None:
-    if noise is None:
-        return
-    missing = ["a step, such as `dt=0.01`"] if dt is None else []
-    if key is None and not (isinstance(start, Run) and start.end.stream is not None):
-        missing.append("a key, such as `key=jax.random.key(0)`")
+def _check_noise(stepped: bool, keyed: bool) -> None:
+    missing = [] if stepped else ["a step, such as `dt=0.01`"]
+    missing += [] if keyed else ["a key, such as `key=jax.random.key(0)`"]
     if missing:
         raise ValueError(f"`noise` needs {' and '.join(missing)}.")
 
 
 def _bound(
-    times: Array, began: Array | float, dt: Array | None, max_steps: int | None
+    times: Array, began: Array | None, dt: Array | None, max_steps: int | None
 ) -> tuple[int | None, bool]:
-    """The most steps between recorded times that a derivative must allow for, and whether that is a guess."""
+    """The steps between recorded times that a derivative allows for, and whether that is a guess."""
     if is_eager():
         return None, False
     if dt is None or is_traced((times, dt)):
-        return max_steps or _DIFFERENTIATED_STEPS, True
-    first = 0.0 if is_traced(began) else np.min(np.asarray(began), initial=np.inf)
-    longest = np.diff(np.asarray(times, np.float64), prepend=first).max(initial=0)
-    return math.ceil(longest / np.min(np.asarray(dt), initial=np.inf)) + 2, False
+        return max_steps or DIFFERENTIATED_STEPS, True
+    return math.ceil(
+        longest_interval(times, began) / np.min(np.asarray(dt), initial=np.inf)
+    ) + 2, False

@@ -14,12 +14,12 @@ from mirrorjax._linalg import matmul
 from mirrorjax.batching import isolated
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._solvers import PositiveStep, Unrolled
-from mirrorjax.dynamics._learner import Learner, State
-from mirrorjax.dynamics._random import Stream, normals
-from mirrorjax.dynamics._records import Records
-from mirrorjax.dynamics._run import Point
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._random import Draws, Stream
+from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._schedules import Setting
-from mirrorjax.dynamics.noise._base import AbstractDiffusion
+from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics.noise._base import AbstractNoise
 
 Flat = Float[Array, " flat"]
 """The score, then the records' integrals: the solver's state."""
@@ -40,7 +40,7 @@ class Equation(eqx.Module):
 
     learner: Learner
     rate: Setting
-    diffusion: AbstractDiffusion | None
+    noise: AbstractNoise | None
     stream: Stream | None
     records: Records
     solver: diffrax.AbstractSolver
@@ -50,7 +50,7 @@ class Equation(eqx.Module):
         """The rate of change of the solver's state."""
         score = flat[: self.size]
         state = State(self.learner, time, score)
-        velocity = -self.rate.at(time) * self.learner.signal(time, score, state.gradient)
+        velocity = -self.rate.at(time) * self.learner.signal(time, score, state.outcome.gradient)
         return flatten(velocity, self.records.integrands(state))
 
     @property
@@ -111,12 +111,14 @@ class Equation(eqx.Module):
         self, origin: Scalar | float, length: Scalar, number: Int[Array, ""]
     ) -> diffrax.AbstractTerm:
         drift = diffrax.ODETerm(self._field(origin))
-        if self.diffusion is None or self.stream is None:
+        if self.noise is None or self.stream is None:
             return drift
-        shape = (self._draws(), self.diffusion.width(self.learner))
-        increments = jnp.sqrt(length) * normals(self.stream, number, shape).astype(length.dtype)
+        shape = (self._draws(), self.noise.width(self.learner))
+        increments = jnp.sqrt(length) * Draws(self.stream, number).normal(shape).astype(
+            length.dtype
+        )
         return diffrax.MultiTerm(
-            drift, _NoiseTerm(self.learner, self.diffusion, origin, length, increments)
+            drift, _NoiseTerm(self.learner, self.noise, origin, length, increments)
         )
 
     def _draws(self) -> int:
@@ -135,7 +137,7 @@ class _NoiseTerm(diffrax.AbstractTerm):
     """`sigma dW` over one step, whose Brownian `increments` are already drawn."""
 
     learner: Learner
-    diffusion: Any
+    noise: Any
     origin: Scalar | float
     length: Scalar
     increments: Float[Array, "draws m"]
@@ -150,7 +152,7 @@ class _NoiseTerm(diffrax.AbstractTerm):
 
     def vf_prod(self, t: Any, y: Flat, args: None, control: Vector) -> Flat:
         size = len(self.learner.pinned)
-        kick = self.diffusion.apply(self.learner, self.origin + t, y[:size], control)
+        kick = self.noise.apply(self.learner, self.origin + t, y[:size], control)
         return jnp.concatenate(
             [jnp.where(self.learner.pinned == 0, kick, 0), jnp.zeros_like(y[size:])]
         )
@@ -166,5 +168,5 @@ class _NoiseTerm(diffrax.AbstractTerm):
     def kick(self, t: Any, y: Flat) -> Flat:
         """The state after the noise alone, for `PositiveStep`."""
         size = len(self.learner.pinned)
-        score = self.diffusion.kick(self.learner, self.origin + t, y[:size], self.increments)
+        score = self.noise.kick(self.learner, self.origin + t, y[:size], self.increments)
         return jnp.concatenate([score, y[size:]])

@@ -9,13 +9,11 @@ from jaxtyping import Array, Bool, Int, PyTree
 
 from mirrorjax.batching import select
 from mirrorjax.domains import Scalar
-from mirrorjax.dynamics._driver import AbstractStepper, Walk
+from mirrorjax.dynamics._driver import MOST_STEPS, AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation
-from mirrorjax.dynamics._run import Point
+from mirrorjax.dynamics._records import Point
+from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
-
-MOST_STEPS = 2**31 - 2**8
-"""Steps are counted in 32 bits."""
 
 
 class _Place(NamedTuple):
@@ -48,7 +46,7 @@ class FixedSteps(AbstractStepper):
             place = place._replace(number=saved.place.number + 1)
             score = jnp.where(jnp.isinf(saved.point.score), point.score, saved.point.score)
             kept = saved.point._replace(
-                score=score, memory=self.equation.records.resume(saved.point.memory)
+                score=score, memory=self.equation.records.resume(saved.point)
             )
             point, place = select(saved.dt == self.dt, (kept, saved.place), (point, place))
         elif saved is not None:
@@ -82,6 +80,9 @@ class FixedSteps(AbstractStepper):
 
         # Even a step of length 0 has a derivative in the time.
         return aside() if self.times_may_move else lax.cond(length > 0, aside, here)
+
+    def state(self, point: Point, cursor: PyTree) -> State:
+        return State(self.equation.learner, point.time, point.score)
 
     def save(self, walk: Walk) -> PyTree:
         return Saved(self.dt, walk.point, walk.cursor[0])

@@ -8,19 +8,19 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from mirrorjax._arrays import cast_floats
-from mirrorjax.dynamics._driver import Plan, follow
+from mirrorjax.dynamics._driver import MOST_STEPS, Plan, follow
 from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
 from mirrorjax.dynamics._flow._equation import Equation
-from mirrorjax.dynamics._flow._fixed import MOST_STEPS, FixedSteps
+from mirrorjax.dynamics._flow._fixed import FixedSteps
 from mirrorjax.dynamics._flow._solvers import PositiveStep, check_noise_solver, prepare
-from mirrorjax.dynamics._learner import Learner, State
-from mirrorjax.dynamics._random import open_stream
-from mirrorjax.dynamics._records import Records
-from mirrorjax.dynamics._run import End, Point
-from mirrorjax.dynamics._start import first_score
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._records import Point, Records
+from mirrorjax.dynamics._run import End
+from mirrorjax.dynamics._start import set_out
+from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
-from mirrorjax.dynamics.noise._base import AbstractDiffusion
-from mirrorjax.dynamics.noise._hessian import HessianDiffusion
+from mirrorjax.dynamics.noise import Hessian
+from mirrorjax.dynamics.noise._base import AbstractNoise
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,13 +48,8 @@ def run_member(
         numbers.pop(name) for name in ("start", "rate", "noise", "times", "dt")
     )
     rtol, atol = (_tolerance(numbers.pop(name), choices.dtype) for name in ("rtol", "atol"))
-    earlier = start if isinstance(start, End) else None
-    time = earlier.point.time if earlier else jnp.zeros((), choices.dtype)
-
-    learner, status = Learner.build(**numbers)
-    settings = [learner.temperature, learner.discount, rate, *(noise.settings() if noise else [])]
-    valid = [jnp.isfinite(setting.at(time)).all() for setting in settings]
-    valid += [
+    learner, time, score, status, stream = set_out(start, key, [rate, noise], **numbers)
+    valid = [
         jnp.isfinite(times[-1]),
         (jnp.diff(times, prepend=time) >= 0).all(),
         rtol >= 0,
@@ -72,14 +67,11 @@ def run_member(
         rtol=rtol,
         atol=atol,
     )
-    score, status = first_score(learner, start, status)
     if not isinstance(solver, PositiveStep):  # whose noise moves strategies off the boundary
         learner, score = learner.pin(score)
-    stream = open_stream(key) if key is not None else earlier and earlier.stream
+    earlier = start if isinstance(start, End) else None
     memory = (
-        records.resume(earlier.point.memory)
-        if earlier
-        else records.begin(State(learner, time, score))
+        records.resume(earlier.point) if earlier else records.begin(State(learner, time, score))
     )
 
     equation = Equation(learner, rate, noise, stream, records, solver, differentiable)
@@ -101,15 +93,13 @@ def _tolerance(given: Array | None, dtype: Any) -> Array:
 
 
 def _choose_solver(
-    given: Any, noise: AbstractDiffusion | None, learner: Learner
+    given: Any, noise: AbstractNoise | None, learner: Learner
 ) -> diffrax.AbstractSolver:
     if given is not None:
         check_noise_solver(
             given, noisy=noise is not None, additive=bool(noise and noise.is_additive(learner))
         )
         return given
-    if isinstance(noise, HessianDiffusion) and any(
-        kernel.steep for kernel in learner.geometry.kernels
-    ):
+    if isinstance(noise, Hessian) and any(kernel.steep for kernel in learner.geometry.kernels):
         return PositiveStep()
     return diffrax.Tsit5() if noise is None else diffrax.Euler()

@@ -4,7 +4,6 @@ import abc
 from collections.abc import Callable
 from typing import Any, final
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -12,21 +11,14 @@ from jaxtyping import Array, Float
 from mirrorjax._functions import as_function, call
 from mirrorjax._linalg import matmul
 from mirrorjax.domains import Scalar, Space, Vector
-from mirrorjax.dynamics._learner import Learner, State
-from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._schedules import Options
+from mirrorjax.dynamics._state import State
 from mirrorjax.mirrors import Mirrors
 
 
-class AbstractNoise(eqx.Module):
-    """Noise as users name it."""
-
-    @abc.abstractmethod
-    def diffusion(self, mirrors: Mirrors, space: Space) -> "AbstractDiffusion":
-        """Check that this noise suits these players."""
-
-
-class AbstractDiffusion(eqx.Module):
-    """The coefficient `sigma(t, x)` of one member."""
+class AbstractNoise(Options):
+    """The coefficient `sigma(t, x)`. Its formulas are for one member, after `for_maps`."""
 
     @abc.abstractmethod
     def apply(
@@ -42,15 +34,15 @@ class AbstractDiffusion(eqx.Module):
         """The number of Brownian motions."""
         return len(learner.pinned)
 
-    def settings(self) -> list[Setting]:
-        """The options to check before the run."""
-        return []
+    def for_maps(self, mirrors: Mirrors, space: Space) -> "AbstractNoise":
+        """Raise unless it suits these mirror maps, and check its options against the players."""
+        return self.for_players(space)
 
 
-def as_diffusion(noise: Any, mirrors: Mirrors, space: Space) -> AbstractDiffusion | None:
+def as_noise(noise: Any, mirrors: Mirrors, space: Space) -> AbstractNoise | None:
     """Check the `noise` argument."""
     if noise is None or isinstance(noise, AbstractNoise):
-        return noise and noise.diffusion(mirrors, space)
+        return noise and noise.for_maps(mirrors, space)
     if not callable(noise) or isinstance(noise, type):
         raise ValueError(
             "`noise` must be `mj.noise.Hessian(eps)`, `mj.noise.Additive(sigma)` or a function "
@@ -60,7 +52,7 @@ def as_diffusion(noise: Any, mirrors: Mirrors, space: Space) -> AbstractDiffusio
 
 
 @final
-class _Function(AbstractDiffusion):
+class _Function(AbstractNoise):
     sigma: Callable[[State], Array]
 
     def apply(

@@ -1,14 +1,14 @@
 """Noise shaped by the mirror map."""
 
-from typing import final
+from typing import Any, final
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.dynamics._learner import Learner, scale_finite
-from mirrorjax.dynamics._schedules import Option, Setting, as_schedules
-from mirrorjax.dynamics.noise._base import AbstractDiffusion, AbstractNoise
+from mirrorjax.dynamics._schedules import option
+from mirrorjax.dynamics.noise._base import AbstractNoise
 from mirrorjax.mirrors import AbstractKernel, Mirrors, check_hessian_noise
 
 
@@ -17,23 +17,14 @@ class Hessian(AbstractNoise):
     """Noise with `sigma sigma' = 2 eps H^-1`, where `H` is the Jacobian of strategies in scores.
 
     `eps` is a number, a schedule or a `PerPlayer`. It needs a map on `Reals`, or a steep one.
+    A temperature scales the regularizer, so it scales `H^-1` too.
     """
 
-    eps: Option
+    eps: Any = option()
 
-    def __init__(self, eps: Option) -> None:
-        self.eps = as_schedules(eps, "eps")
-
-    def diffusion(self, mirrors: Mirrors, space: Space) -> AbstractDiffusion:
+    def for_maps(self, mirrors: Mirrors, space: Space) -> AbstractNoise:
         check_hessian_noise(mirrors, space)
-        return HessianDiffusion(Setting(self.eps, "eps", space))
-
-
-@final
-class HessianDiffusion(AbstractDiffusion):
-    """A temperature scales the regularizer, so it scales `H^-1` too."""
-
-    eps: Setting
+        return super().for_maps(mirrors, space)
 
     def apply(self, learner: Learner, time: Scalar, score: Vector, increment: Vector) -> Vector:
         size = jnp.sqrt(2 * self.eps.at(time) * learner.temperature.at(time))
@@ -41,9 +32,6 @@ class HessianDiffusion(AbstractDiffusion):
 
     def is_additive(self, learner: Learner) -> bool:
         return all(kernel.constant_hessian for kernel in learner.geometry.kernels)
-
-    def settings(self) -> list[Setting]:
-        return [self.eps]
 
     def kick(
         self, learner: Learner, time: Scalar, score: Vector, normals: Float[Array, "draws n"]

@@ -1,0 +1,76 @@
+"""Checking the arguments that `flow` and `play` share, before any member runs."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Array
+
+from mirrorjax._arrays import Numbers, is_traced, require
+from mirrorjax.batching import batch_shape, leading, member_keys
+from mirrorjax.domains import PerPlayer, as_profile, check_inside
+from mirrorjax.dynamics._run import Run
+from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.dynamics._start import Start, as_start
+from mirrorjax.games import AbstractGame, as_game
+from mirrorjax.mirrors import AbstractMirror, as_mirrors
+
+DIFFERENTIATED_STEPS = 4096
+"""The steps allowed between recorded times when differentiating through an unknown number."""
+
+
+def learner_arguments(
+    game: AbstractGame,
+    mirror: AbstractMirror | PerPlayer,
+    temperature: Option,
+    discount: Option,
+    magnet: Numbers | None,
+) -> dict[str, Any]:
+    """The arguments that `Learner.build` takes one member of."""
+    space = as_game(game).space
+    return {
+        "game": game,
+        "mirror": as_mirrors(mirror, space),
+        "temperature": Setting(temperature, "temperature", space, sign="positive"),
+        "discount": Setting(discount, "discount", space),
+        "magnet": None if magnet is None else leading(as_profile(magnet, space, "magnet"), 1),
+    }
+
+
+def with_start(arguments: dict[str, Any], start: Start, key: Any) -> dict[str, Any]:
+    """Complete `arguments` with the start and each member's key, and check the profiles in them."""
+    space = arguments["game"].space
+    arguments = arguments | {"start": as_start(start, space)}
+    batch_shape(**arguments)
+    for name in ("start", "magnet"):
+        if arguments[name] is not None and isinstance(arguments[name].value, Array):
+            check_inside(space, arguments[name].value, name)
+    return arguments | {"key": None if key is None else member_keys(key, **arguments)}
+
+
+def has_key(key: Any, start: Start) -> bool:
+    """Whether there is a random stream: a new one, or that of the run being continued."""
+    return key is not None or (isinstance(start, Run) and start.end.stream is not None)
+
+
+def check_times(times: Array, began: Any, name: str) -> None:
+    """Raise unless concrete `times` `(..., T)` go forward from `began`, where the start stands."""
+    if not times.shape[-1]:
+        raise ValueError(f"`{name}` is empty; give at least the one at which the run ends.")
+    require(
+        lambda xp, x: xp.isfinite(x).all() & (x >= 0).all() & (xp.diff(x) >= 0).all(),
+        times,
+        message=f"`{name}` must be finite, counted from 0 and never decreasing.",
+    )
+    if began is not None:
+        require(
+            lambda _, x, began: ~(x[..., 0].astype(began.dtype) < began),
+            times,
+            began,
+            message=f"`{name}` begins before the run given as `start` ended. It stays on the original clock.",
+        )
+
+
+def longest_interval(times: Array, began: Any) -> float:
+    """The longest stretch before or between concrete `times`."""
+    first = 0.0 if began is None or is_traced(began) else np.min(np.asarray(began), initial=np.inf)
+    return float(np.diff(np.asarray(times, np.float64), prepend=first).max(initial=0))

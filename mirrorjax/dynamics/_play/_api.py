@@ -1,0 +1,161 @@
+"""`play`: check the arguments, then run each member."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import eval_context
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from mirrorjax._arrays import Numbers, as_float, common_float, is_traced
+from mirrorjax.batching import evaluate, is_eager, leading, map_members
+from mirrorjax.domains import PerPlayer
+from mirrorjax.dynamics._arguments import (
+    DIFFERENTIATED_STEPS,
+    check_times,
+    has_key,
+    learner_arguments,
+    longest_interval,
+    with_start,
+)
+from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
+from mirrorjax.dynamics._play._member import Choices, first_demands, run_member
+from mirrorjax.dynamics._play._rounds import Recall
+from mirrorjax.dynamics._play._step_size import AdaptiveStep
+from mirrorjax.dynamics._records import Records, Requests
+from mirrorjax.dynamics._run import Run
+from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.dynamics._start import Start
+from mirrorjax.dynamics.oracles import Exact
+from mirrorjax.dynamics.oracles._base import AbstractOracle, as_oracle
+from mirrorjax.dynamics.rules import Plain
+from mirrorjax.dynamics.rules._base import AbstractRule, as_rule
+from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import AbstractMirror
+
+EXACT, PLAIN = Exact(), Plain()
+
+
+def play(
+    game: AbstractGame,
+    mirror: AbstractMirror | PerPlayer,
+    start: Start,
+    rounds: Numbers,
+    *,
+    step_size: Option | AdaptiveStep,
+    oracle: AbstractOracle | Callable[..., Array] = EXACT,
+    rule: AbstractRule = PLAIN,
+    lazy: bool = True,
+    alternate: bool = False,
+    temperature: Option = 1.0,
+    discount: Option = 0.0,
+    magnet: Numbers | None = None,
+    key: PRNGKeyArray | None = None,
+    record: Requests | None = None,
+    progress: bool = False,
+) -> Run:
+    """Learn in rounds, for a batch of members.
+
+    With `y = Q(x / temperature)` and the oracle's estimate for `F`, a plain update is
+
+        x <- x - step_size (F(y) + discount (x - score of magnet)).
+
+    Leading axes broadcast, and the arguments not listed here are as in `flow`. Where actions are
+    sampled, a derivative is that of the run with the drawn actions held fixed. It leaves out the
+    change in their chances, so its mean is not the derivative of the expected result.
+
+    >>> import mirrorjax as mj
+    >>> game, rule = mj.games.matching_pennies(), mj.rules.Optimistic()
+    >>> run = mj.play(game, mj.Entropy(), [0.8, 0.2, 0.5, 0.5], 500, step_size=0.3, rule=rule)
+    >>> print(run.strategies.round(3))
+    [0.5 0.5 0.5 0.5]
+
+    Args:
+        rounds: When to record, `(..., T)`: whole numbers from 0, never decreasing. Round `k` is the
+            state after `k` updates. A single number records the end alone, with no time axis.
+        step_size: A number, a schedule, a `PerPlayer` of those, or an `AdaptiveStep`.
+        oracle: One from `mj.oracles`, or a pure function `(game, strategy, key) -> estimate of F`.
+        rule: One from `mj.rules`.
+        lazy: If false, each update ends by resetting the score to that of the strategy, which is
+            greedy mirror descent. Under a steep map the two are the same.
+        alternate: Let players move in turn, each seeing the moves of those before it.
+    """
+    arguments = play_arguments(game, mirror, step_size, oracle, rule, temperature, discount, magnet)
+    rounds = _as_rounds(rounds)
+    listed = rounds if rounds.ndim else rounds[None]
+    arguments = with_start(arguments | {"rounds": leading(listed, 1)}, start, key)
+    if isinstance(start, Run) and not isinstance(start.end.stepper, Recall):
+        raise ValueError(
+            "`start` is a flow, whose clock is not in rounds. Start from `mj.Scores(x)` at its end."
+        )
+    began = start.end.stepper.round if isinstance(start, Run) else None
+    check_times(listed, began, "rounds")
+    check_oracle(arguments, has_key(key, start))
+
+    records = Records(record, actions=arguments["oracle"].samples_actions)
+    bound = (
+        None
+        if is_eager()
+        else DIFFERENTIATED_STEPS
+        if is_traced(listed)
+        else max(int(longest_interval(listed, began)), 1)
+    )
+    plan = Plan(bound, is_traced(listed), bool(rounds.ndim), bool(progress))
+    choices = Choices(common_float(arguments), bool(lazy), bool(alternate))
+    values, end = map_members(run_member, **arguments, records=records, choices=choices, plan=plan)
+    return finish(rounds, values, end, records, arguments, "play")
+
+
+def play_arguments(
+    game: AbstractGame,
+    mirror: Any,
+    step_size: Any,
+    oracle: Any,
+    rule: Any,
+    temperature: Option,
+    discount: Option,
+    magnet: Numbers | None,
+) -> dict[str, Any]:
+    """Check what is played, and how."""
+    arguments = learner_arguments(game, mirror, temperature, discount, magnet)
+    oracle, rule = as_oracle(oracle).for_game(game), as_rule(rule)
+    rule.check(game, oracle)
+    adaptive = isinstance(step_size, AdaptiveStep)
+    step_size = (
+        step_size.for_players(game.space)
+        if adaptive
+        else Setting(step_size, "step_size", game.space)
+    )
+    return arguments | {"step_size": step_size, "oracle": oracle, "rule": rule}
+
+
+def check_oracle(arguments: dict[str, Any], keyed: bool) -> None:
+    """Raise if the oracle lacks a key, or if concrete numbers do not meet its demands."""
+    oracle = arguments["oracle"]
+    if oracle.is_random and not keyed:
+        raise ValueError(
+            f"The {type(oracle).__name__} oracle needs a key, such as `key=jax.random.key(0)`."
+        )
+    given = {"oracle": oracle, "mirror": arguments["mirror"], "space": arguments["game"].space}
+    if type(oracle).demands is not AbstractOracle.demands and not is_traced(given):
+        with eval_context():
+            for message, holds in evaluate(first_demands, **given).items():
+                if not np.all(holds):
+                    raise ValueError(message)
+
+
+def _as_rounds(rounds: Numbers) -> Int[Array, "..."]:
+    """Rounds as integers; a traced value that is no round becomes -1, which fails its member."""
+    xp = jnp if is_traced(rounds) else np
+    as_float(rounds, "rounds")
+    array = xp.asarray(rounds)
+    whole = (array == xp.floor(array)) & (array >= 0) & (array <= MOST_STEPS)
+    if xp is np and not whole.all():
+        raise ValueError(
+            f"`rounds` must be whole numbers from 0 to {MOST_STEPS:,}. For log-spaced ones, use "
+            "`np.geomspace(1, last, count).round()`."
+        )
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(xp.where(whole, array, -1).astype(np.int32))

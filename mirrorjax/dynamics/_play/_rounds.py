@@ -1,0 +1,209 @@
+"""One member's rounds of play."""
+
+from typing import Any, NamedTuple, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int, PyTree
+
+from mirrorjax.batching import isolated, select
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._driver import AbstractStepper, Walk
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._play._step_size import AdaptiveStep
+from mirrorjax.dynamics._random import Draws, Stream
+from mirrorjax.dynamics._records import Point, Records
+from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.dynamics._state import Outcome, State
+from mirrorjax.dynamics._status import Cause, fail
+from mirrorjax.dynamics.oracles._base import AbstractOracle, Feedback, Query
+from mirrorjax.dynamics.rules._base import AbstractRule, Turn
+
+_OPENING_QUERY = 255  # numbers the draws of the signal at the start, apart from any rule's
+
+
+class Recall(NamedTuple):
+    """What play carries between rounds, beside the scores."""
+
+    round: Int[Array, ""]
+    last_signal: Vector | None
+    surprises: Scalar | None  # the sum of squares under an adaptive step
+    oracles: tuple[PyTree, ...]  # the oracle's memory for each of the rule's queries
+
+
+class _Round(NamedTuple):
+    score: Vector
+    recall: Recall
+    outcome: Outcome
+    solved: Bool[Array, ""]
+
+
+@final
+class Rounds(AbstractStepper):
+    """Round `k` is the state after `k` updates."""
+
+    learner: Learner
+    step_size: Setting | AdaptiveStep
+    oracle: AbstractOracle
+    rule: AbstractRule
+    stream: Stream | None
+    records: Records
+    lazy: bool = eqx.field(static=True)
+    alternate: bool = eqx.field(static=True)
+    differentiable: bool = eqx.field(static=True)
+
+    def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
+        blank = (self.oracle.remember(len(point.score), point.score.dtype),) * self.rule.queries
+        saved = saved or Recall(jnp.int32(0), None, None, blank)
+        oracles = (
+            saved.oracles if jax.tree.leaves(saved.oracles) and jax.tree.leaves(blank) else blank
+        )
+        if jax.tree.map(jnp.shape, oracles) != jax.tree.map(jnp.shape, blank):
+            raise ValueError(
+                "`oracle` and `rule` must keep the delay and the queries of the run given as `start`."
+            )
+        opening, _ = self._ask(saved.round, point.score, blank[0], _OPENING_QUERY, 0)
+        last_signal = opening if saved.last_signal is None else saved.last_signal
+        surprises = self._squared(opening) if saved.surprises is None else saved.surprises
+        recall = Recall(
+            saved.round,
+            last_signal if self.rule.remembers_signal else None,
+            surprises if isinstance(self.step_size, AdaptiveStep) else None,
+            oracles,
+        )
+        return Walk(point, status, jnp.int32(0), recall)
+
+    def going(self, walk: Walk, target: Int[Array, ""]) -> Bool[Array, ""]:
+        # A failed member keeps playing, so that a tile shares one round and needs no masks.
+        return walk.cursor.round < target
+
+    def step(self, walk: Walk, target: Int[Array, ""]) -> Walk:
+        def advance() -> tuple[Point, Recall, Array]:
+            point = walk.point
+            score, recall, outcome, solved = self._round(point.score, walk.cursor)
+            time = recall.round.astype(score.dtype)
+            totals = self.records.integrands(
+                State(self.learner, point.time, point.score, lambda: outcome)
+            )
+            memory = self.records.watch(
+                point.memory.add(totals), self.state(Point(time, score, point.memory), recall)
+            )
+            return Point(time, score, memory), recall, solved
+
+        point, recall, solved = isolated(advance) if self.differentiable else advance()
+        # A score that had already overflowed is not the implicit step's fault.
+        unsolved = ~solved & jnp.isfinite(walk.point.score).all()
+        return Walk(point, fail(walk.status, unsolved, Cause.solver_failed), walk.steps + 1, recall)
+
+    def view(self, walk: Walk, target: Int[Array, ""]) -> tuple[Point, Int[Array, ""]]:
+        return walk.point, walk.status
+
+    def state(self, point: Point, cursor: PyTree) -> State:
+        # What is played in a round is found by playing it, which only the records that ask pay for.
+        return State(
+            self.learner, point.time, point.score, lambda: self._round(point.score, cursor).outcome
+        )
+
+    def save(self, walk: Walk) -> PyTree:
+        return walk.cursor
+
+    def _round(self, score: Vector, recall: Recall) -> _Round:
+        played = (
+            self._in_turns(score, recall) if self.alternate else self._turn(score, recall, 1, 0)
+        )
+        recall = played.recall._replace(round=recall.round + 1)
+        return played._replace(score=self.learner.recentre(played.score), recall=recall)
+
+    def _in_turns(self, score: Vector, recall: Recall) -> _Round:
+        sizes = self.learner.game.sizes
+        owner, players = (
+            jnp.asarray(np.repeat(np.arange(len(sizes)), sizes)),
+            jnp.arange(len(sizes), dtype=jnp.int32),
+        )
+
+        def take_turn(before: _Round, player: Int[Array, ""]) -> tuple[_Round, None]:
+            own = owner == player
+            after = self._turn(before.score, before.recall, own, player)
+            kept = select(own, _per_coordinate(after), _per_coordinate(before))
+            actions = select(players == player, after.outcome.actions, before.outcome.actions)
+            recall = after.recall._replace(last_signal=kept[1], oracles=kept[2])
+            return _Round(
+                kept[0], recall, Outcome(*kept[3:], actions), before.solved & after.solved
+            ), None
+
+        blank = jax.eval_shape(lambda: self._turn(score, recall, 1, 0).outcome)
+        first = _Round(score, recall, jax.tree.map(jnp.zeros_like, blank), jnp.asarray(True))
+        return lax.scan(take_turn, first, players)[0]
+
+    def _turn(
+        self, score: Vector, recall: Recall, moving: Array | int, player: Array | int
+    ) -> _Round:
+        """The coordinates where `moving` is 1 follow the rule."""
+        step_size = self._step_size(recall.round, recall.surprises)
+
+        def ask(score: Vector, number: int) -> tuple[Vector, Feedback]:
+            return self._ask(recall.round, score, recall.oracles[number], number, player)
+
+        move = self.rule.move(
+            Turn(score, step_size * moving, ask, recall.last_signal, self.learner.recentre)
+        )
+        moved, surprises = move.score, recall.surprises
+        if surprises is not None:
+            # The update already heeds this round's surprise, so that a large one cannot throw it far.
+            surprises = surprises + self._squared(move.surprise * moving)
+            step_size = self._step_size(recall.round, surprises)
+            moved = jnp.where(
+                surprises > recall.surprises, score - step_size * moving * move.signal, moved
+            )
+        if not self.lazy:
+            moved = self.learner.reset((recall.round + 1).astype(score.dtype), moved)
+
+        last_signal = move.signal if self.rule.remembers_signal else None
+        recall = Recall(
+            recall.round, last_signal, surprises, tuple(each.memory for each in move.feedback)
+        )
+        _, played, actions, _ = move.feedback[-1]
+        outcome = Outcome(
+            played,
+            self.learner.game.operator(played),
+            jnp.broadcast_to(step_size, score.shape),
+            actions,
+        )
+        return _Round(moved, recall, outcome, jnp.asarray(move.solved))
+
+    def _ask(
+        self, round: Array, score: Vector, memory: PyTree, number: int, player: Any
+    ) -> tuple[Vector, Feedback]:
+        time, draws = round.astype(score.dtype), Draws(self.stream, round, number, player)
+        feedback = self.oracle.respond(
+            Query(self.learner.game, self.learner.strategy(time, score), round, draws, memory)
+        )
+        return self.learner.signal(time, score, feedback.estimate), feedback
+
+    def _step_size(self, round: Array, surprises: Scalar | None) -> Array:
+        time = round.astype(self.learner.pinned.dtype)
+        if isinstance(self.step_size, Setting):
+            return self.step_size.at(time)
+        assert surprises is not None
+        scale = self.step_size.scale.at(time)
+        return jnp.where(
+            surprises == 0, 0, scale * lax.rsqrt(jnp.where(surprises == 0, 1, surprises))
+        )
+
+    def _squared(self, signal: Vector) -> Scalar:
+        """The squared norm, leaving out each simplex's constant."""
+
+        def squared(domain: Any, part: Vector, free: Vector) -> Scalar:
+            mean = (part * free).sum() / free.sum() if domain.equalities else 0
+            return jnp.square((part - mean) * free).sum()
+
+        free = (self.learner.pinned == 0).astype(signal.dtype)
+        return self.learner.game.space.per_player(squared, signal, free).sum()
+
+
+def _per_coordinate(played: _Round) -> tuple:
+    """The parts of a round whose last axis is the profile's."""
+    return played.score, played.recall.last_signal, played.recall.oracles, *played.outcome[:3]

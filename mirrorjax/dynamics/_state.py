@@ -1,0 +1,61 @@
+"""One member at one time, as records see it."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, final
+
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from mirrorjax.domains import PerPlayer, Scalar, Vector
+from mirrorjax.dynamics._learner import Learner
+from mirrorjax.mirrors import AbstractMirror, as_given
+
+
+class Outcome(NamedTuple):
+    """What is played from a state."""
+
+    played: Vector
+    gradient: Vector  # the true pseudogradient at `played`
+    weight: Array  # in the average: one number, or one for each coordinate
+    actions: Int[Array, " N"] | None = None
+
+
+@final
+class State:
+    """One member at one time, as records, predicates and noise functions see it."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        time: Scalar,
+        score: Vector,
+        play: Callable[[], Outcome] | None = None,
+    ) -> None:
+        self._learner, self._score, self._play = learner, score, play
+        self.time = time
+        self.game = learner.game
+
+    @functools.cached_property
+    def strategy(self) -> Vector:
+        """The flat strategy profile."""
+        return self._learner.strategy(self.time, self._score)
+
+    @property
+    def score(self) -> Vector:
+        """The flat score profile; on a simplex, up to a constant for each player."""
+        return self._score + self._learner.pinned
+
+    @property
+    def mirror(self) -> AbstractMirror | PerPlayer:
+        """The mirror map, or one for each player."""
+        return as_given(self._learner.mirrors)
+
+    @functools.cached_property
+    def outcome(self) -> Outcome:
+        """What is played from here: in continuous time, the strategy itself."""
+        if self._play is not None:
+            return self._play()
+        return Outcome(
+            self.strategy, self.game.operator(self.strategy), jnp.ones(1, self.time.dtype)
+        )

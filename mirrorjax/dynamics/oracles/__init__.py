@@ -1,0 +1,12 @@
+"""What players are told in each round: estimates of the pseudogradient."""
+
+from mirrorjax.dynamics.oracles._bandit import Bandit
+from mirrorjax.dynamics.oracles._delayed import Delayed
+from mirrorjax.dynamics.oracles._exact import Exact
+from mirrorjax.dynamics.oracles._minibatch import Minibatch
+from mirrorjax.dynamics.oracles._moments import moments
+from mirrorjax.dynamics.oracles._noisy import Noisy
+from mirrorjax.dynamics.oracles._one_point import OnePoint
+from mirrorjax.dynamics.oracles._pure_actions import PureActions
+
+__all__ = ["Bandit", "Delayed", "Exact", "Minibatch", "Noisy", "OnePoint", "PureActions", "moments"]

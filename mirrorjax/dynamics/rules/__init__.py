@@ -1,0 +1,8 @@
+"""How one round's feedback moves the scores."""
+
+from mirrorjax.dynamics.rules._clairvoyant import Clairvoyant
+from mirrorjax.dynamics.rules._extragradient import Extragradient
+from mirrorjax.dynamics.rules._optimistic import Optimistic
+from mirrorjax.dynamics.rules._plain import Plain
+
+__all__ = ["Clairvoyant", "Extragradient", "Optimistic", "Plain"]
