@@ -1,4 +1,7 @@
-"""Time every workload beside its baseline. Exits 1 if one is slower than its target, or less accurate."""
+"""Time every workload beside its baseline.
+
+Exits 1 if one is slower than its target, or less accurate.
+"""
 
 import argparse
 import multiprocessing
@@ -22,7 +25,8 @@ def main() -> int:
     if not names:
         parser.error(f"no such workload; there are: {'; '.join(WORKLOADS)}")
     print(
-        f"jax {jax.__version__}, {'float64' if options.float64 else 'float32'}, best of {ROUNDS} warm calls"
+        f"jax {jax.__version__}, {'float64' if options.float64 else 'float32'}, best of {ROUNDS} "
+        "warm calls"
     )
     headings = (
         "ours ms",

@@ -89,3 +89,38 @@ def noisy_cournot(
         throw=False,
     )
     return inverse @ solution.ys[0]
+
+
+def exp3(
+    payoffs: Array, step: float, exploration: float, rounds: int, start: Array, key: Array
+) -> Array:
+    """The strategies after `rounds` of bandit play, with all uniforms drawn beforehand."""
+
+    def update(score: Array, uniforms: Array) -> tuple[Array, None]:
+        chances = (1 - exploration) * jax.nn.softmax(score) + exploration / len(payoffs)
+        actions = jnp.sum(jnp.cumsum(chances, 1)[:, :-1] <= uniforms[:, None], 1)
+        gains = payoffs[actions[0], actions[1]] * jnp.array([[1], [-1]], score.dtype)
+        drawn = actions[:, None] == jnp.arange(len(payoffs))
+        return score + step * jnp.where(drawn, gains / chances, 0), None
+
+    score, _ = jax.lax.scan(
+        update, jnp.log(start).reshape(2, -1), jax.random.uniform(key, (rounds, 2))
+    )
+    return jax.nn.softmax(score).ravel()
+
+
+def optimistic(step: float, rounds: int, payoffs: Array) -> Array:
+    """The strategies after `rounds` of optimistic exponential weights in a square zero-sum game."""
+
+    def gains(score: Array) -> Array:
+        row, column = jax.nn.softmax(score)
+        return jnp.stack([payoffs @ column, -(row @ payoffs)])
+
+    def update(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+        score, last = state
+        fresh = gains(score + step * last)
+        return (score + step * fresh, fresh), None
+
+    zeros = jnp.zeros((2, len(payoffs)), payoffs.dtype)
+    (score, _), _ = jax.lax.scan(update, (zeros, gains(zeros)), length=rounds)
+    return jax.nn.softmax(score).ravel()

@@ -1,4 +1,4 @@
-"""Each workload through mirrorjax's public API, its baseline, and an independent answer for both."""
+"""Each workload through the public API, its baseline, and an independent answer for both."""
 
 import dataclasses
 import functools
@@ -173,11 +173,63 @@ def stochastic_cournot() -> Workload:
     )
 
 
+def exp3() -> Workload:
+    runs, rounds, step, exploration, start = (
+        8192,
+        500,
+        0.01,
+        0.05,
+        np.array([0.5, 0.3, 0.2, 0.2, 0.35, 0.45]),
+    )
+    run = functools.partial(baselines.exp3, jnp.asarray(baselines.RPS), step, exploration, rounds)
+    baseline = jax.jit(lambda starts, key: jax.vmap(run)(starts, jax.random.split(key, runs)))
+    game, oracle = mj.games.rock_paper_scissors(), mj.oracles.Bandit(exploration)
+    starts, key = jnp.tile(jnp.asarray(start), (runs, 1)), jax.random.key(0)
+
+    def error(result: Array) -> float:
+        # There is no closed form, so the moments are compared with those of many more baseline
+        # runs.
+        sample, many = (
+            np.asarray(result),
+            np.concatenate([baseline(starts, k) for k in jax.random.split(key, 8)]),
+        )
+        return max(
+            np.abs(sample.mean(0) - many.mean(0)).max(), np.abs(sample.std(0) - many.std(0)).max()
+        )
+
+    return Workload(
+        lambda: (
+            mj.play(
+                game, mj.Entropy(), starts, rounds, step_size=step, oracle=oracle, key=key
+            ).strategies
+        ),
+        lambda: baseline(starts, key),
+        error,
+        sampling_error=4 * 0.2 / np.sqrt(runs),  # no strategy's standard deviation is above 0.2
+    )
+
+
+def optimistic() -> Workload:
+    payoffs, rule = (
+        jnp.asarray(np.random.default_rng(0).normal(size=(8192, 5, 5))),
+        mj.rules.Optimistic(),
+    )
+    run, games = functools.partial(baselines.optimistic, 0.1, 500), mj.games.zero_sum(payoffs)
+    baseline = jax.jit(jax.vmap(run))
+    return Workload(
+        lambda: mj.play(games, mj.Entropy(), None, 500, step_size=0.1, rule=rule).strategies,
+        lambda: baseline(payoffs),
+        _against(run, payoffs),
+    )
+
+
 WORKLOADS: dict[str, tuple[Callable[[], Workload], float]] = {
     "replicator, adaptive": (functools.partial(replicator, None), 10),
     "replicator, fixed": (functools.partial(replicator, 0.2), 15),
     "projection, adaptive": (projection, 15),
     "stochastic Cournot": (stochastic_cournot, 5),
+    "EXP3": (exp3, 5),
+    "optimistic, many games": (optimistic, 5),
     "Tsallis, adaptive": (tsallis, 10),
     "own costs, adaptive": (own_costs, 5),
     "gradient, fixed": (functools.partial(gradient, 0.2), 10),
@@ -186,4 +238,4 @@ WORKLOADS: dict[str, tuple[Callable[[], Workload], float]] = {
     "jit(vmap), fixed": (functools.partial(under_users_vmap, 0.2), 4),
     "one trajectory": (functools.partial(replicator, END / 2000, count=1), 1),
 }
-"""Each workload with its target: the ratio of warm times in float32. In float64 it is two thirds of that."""
+"""Each with its target ratio of warm times in float32; in float64, two thirds of that."""

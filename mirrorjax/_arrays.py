@@ -36,7 +36,7 @@ def as_float(value: Numbers, name: str) -> Array:
 
 
 def as_params(params: PyTree) -> PyTree:
-    """Make arrays of a user's Python floats and lists of numbers, so that new values never recompile."""
+    """Make arrays of a user's numbers and lists of them, so that new values never recompile."""
 
     def is_numbers(node: Any) -> bool:
         if isinstance(node, list):

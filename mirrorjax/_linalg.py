@@ -1,4 +1,7 @@
-"""Linear algebra that vectorises over members. LAPACK takes them one at a time, so it gets only large sizes."""
+"""Linear algebra that vectorises over members.
+
+LAPACK takes them one at a time, so it gets only large sizes.
+"""
 
 import jax.numpy as jnp
 from jax import lax
@@ -28,7 +31,7 @@ def solve_definite(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array,
 
 
 def solve_general(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
-    """Solve `matrix @ x = right` by LAPACK. Rows are scaled first, so that pivoting compares like with like."""
+    """Solve `matrix @ x = right` by LAPACK, with rows scaled so that pivots compare fairly."""
     scale = lax.stop_gradient(jnp.abs(matrix).max(1, keepdims=True))
     return jnp.linalg.solve(matrix / scale, right.reshape(len(matrix), -1) / scale).reshape(
         right.shape
@@ -36,7 +39,7 @@ def solve_general(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, 
 
 
 def solve_orthogonal(matrix: Matrix, right: Float[Array, " n"]) -> Float[Array, " n"]:
-    """Solve `matrix @ x = right` by Householder's reflections, which are stable without pivoting."""
+    """Solve `matrix @ x = right` by Householder's reflections, which need no pivoting."""
     size = len(matrix)
     if size > _LONGEST_ELIMINATION:
         return solve_general(matrix, right)

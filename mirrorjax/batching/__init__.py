@@ -1,4 +1,7 @@
-"""Running one member's function over many, fast. Only this package knows layouts, tiles and cores."""
+"""Running one member's function over many, fast.
+
+Only this package knows layouts, tiles and cores.
+"""
 
 from mirrorjax.batching._array_rules import UNROLL_LIMIT
 from mirrorjax.batching._batched import (

@@ -86,7 +86,7 @@ def dot(
     return functools.reduce(jnp.add, products)
 
 
-def _threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
+def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
     """Threefry-2x32 (Salmon et al., 2011) in straight-line code: JAX's CPU form is a slow loop."""
     keys = (key0, key1, key0 ^ key1 ^ np.uint32(0x1BD11BDA))
     x0, x1 = x0 + key0, x1 + key1
@@ -114,5 +114,5 @@ RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
     "reduce_and": functools.partial(_reduce, lax.bitwise_and),
     "reduce_or": functools.partial(_reduce, lax.bitwise_or),
     "cumsum": _cumsum,
-    "threefry2x32": _threefry,
+    "threefry2x32": threefry,
 }

@@ -45,7 +45,10 @@ class AbstractBatched(eqx.Module):
 
 
 class Leading(eqx.Module):
-    """Arrays whose first `rank` axes are batch axes. Under `map_members`, a member sees only its own."""
+    """Arrays whose first `rank` axes are batch axes.
+
+    Under `map_members`, a member sees only its own.
+    """
 
     value: PyTree
     rank: int = eqx.field(static=True)
@@ -98,7 +101,7 @@ def batch_shape(**arguments: PyTree) -> tuple[int, ...]:
 
 
 def assemble(*checks: Bool[Array, "..."] | bool, **parts: PyTree) -> tuple[Any, ...]:
-    """The `marker` of a new object that must pass `checks`, then its `parts` in their common batch."""
+    """The `marker` of a new object that must pass `checks`, then its `parts`, in one batch."""
     batch = batch_shape(**parts)
     with jax.ensure_compile_time_eval():
         marker = jnp.full(batch, 0.0)

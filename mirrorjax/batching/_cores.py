@@ -69,7 +69,8 @@ def _whole_batch(
 def _compile_job(
     program: ClosedJaxpr, tiling: Tiling, quiet: bool, tiles: int, types: tuple, device: Any
 ) -> Callable:
-    # Threads do not see the caller's JAX settings, so they get an executable, not a function to trace.
+    # Threads do not see the caller's JAX settings, so they get an executable, not a function to
+    # trace.
     job = jax.jit(
         functools.partial(run_tiles, program, tiling, quiet), compiler_options=_JOB_OPTIONS
     )

@@ -30,6 +30,11 @@ def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
     return jaxpr if isinstance(jaxpr, ClosedJaxpr) else ClosedJaxpr(jaxpr, ())
 
 
+def shape_of(atom: Any) -> tuple[int, ...]:
+    """The shape of a variable or literal, for one member."""
+    return atom.aval.shape
+
+
 def all_equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
     """The equations of `jaxpr` and of every jaxpr inside it."""
     for eqn in jaxpr.eqns:

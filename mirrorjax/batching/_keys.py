@@ -20,7 +20,7 @@ def as_key(key: Any) -> PRNGKeyArray:
 
 
 def member_keys(key: Array, **arguments: Any) -> Leading:
-    """One key for each member of the batch of `arguments`: a single key is split, an array broadcasts."""
+    """A key for each member of `arguments`: a single key is split, and an array broadcasts."""
     key = as_key(key)
     batch = batch_shape(key=leading(key), **arguments)
     return leading(jax.random.split(key, batch) if batch and not key.shape else key)

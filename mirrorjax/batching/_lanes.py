@@ -15,7 +15,7 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
 from mirrorjax.batching import _array_rules
-from mirrorjax.batching._jaxprs import called_jaxpr, split_scan, split_while
+from mirrorjax.batching._jaxprs import called_jaxpr, shape_of, split_scan, split_while
 from mirrorjax.batching._progress import progress_p
 from mirrorjax.batching._reuse import Reuse, count_uses
 from mirrorjax.batching._varying import reduces_over_members, varying_outputs, varying_results
@@ -61,7 +61,7 @@ class Tile:
         widened = list(values)
         for i, (value, atom, flag) in enumerate(zip(values, atoms, flags, strict=False)):
             if flag and not _has_lanes(value, atom):
-                shape = atom.aval.shape
+                shape = shape_of(atom)
                 widened[i] = lax.broadcast_in_dim(value, (*shape, self.width), range(len(shape)))
         return widened
 
@@ -74,9 +74,9 @@ class Tile:
             self.report(*inputs)
             return []
         if not any(varying):
-            return _bind(eqn, *inputs)
+            return _array_rules.threefry(*inputs) if name == "threefry2x32" else _bind(eqn, *inputs)
         if name in _array_rules.ELEMENTWISE:
-            shape = (*eqn.outvars[0].aval.shape, self.width)
+            shape = (*shape_of(eqn.outvars[0]), self.width)
             return _bind(
                 eqn, *(_spread(x, lanes, shape) for x, lanes in zip(inputs, varying, strict=True))
             )

@@ -29,8 +29,8 @@ def repeat(
     """Apply `step` while `going`, reporting the rise in `ticks` as progress.
 
     When differentiated it stops after about `bound` steps, going or not, and stores about
-    `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`. None promises that it will not
-    be differentiated.
+    `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`. None promises that it will
+    not be differentiated.
     """
     if bound is None:
         return _repeat_freely(going, step, state, ticks)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
-from jaxtyping import Array, PyTree, PyTreeDef
+from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import is_traced
 from mirrorjax.batching._batched import batch_shape, own_batch, units, unwrap
@@ -39,7 +39,7 @@ def map_members(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
 
 
 def evaluate(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
-    """`map_members` for a function that members may call themselves: a single one is a plain call."""
+    """`map_members` for a function that members may call too: one alone is a plain call."""
     if batch_shape(**arguments):
         return map_members(fn, **arguments)
     return _call_once(fn, unwrap(arguments))
@@ -55,7 +55,7 @@ _ARRAY = object()
 
 class _Call(NamedTuple):
     fn: Callable[..., PyTree]
-    structure: PyTreeDef
+    structure: Any
     leaves: tuple[Any, ...]
 
 

@@ -71,7 +71,8 @@ def _jvp(
 def _differentiate(program: ClosedJaxpr, moved: Mask) -> tuple[ClosedJaxpr, ClosedJaxpr]:
     """A program for the outputs, and one from inputs and tangents to the outputs' tangents.
 
-    Both come from the derivative rules, so a loop that is bounded when differentiated is bounded in both.
+    Both come from the derivative rules, so a loop that is bounded when differentiated is bounded in
+    both.
     """
     inputs = len(moved)
 

@@ -23,7 +23,10 @@ progress_p.def_effectful_abstract_eval(
 
 
 def report_progress(ticks: Int[Array, ""]) -> None:
-    """Say that this member has done `ticks` more of its `TICKS`. Only for use under `map_members`."""
+    """Say that this member has done `ticks` more of its `TICKS`.
+
+    Only for use under `map_members`.
+    """
     progress_p.bind(ticks)
 
 

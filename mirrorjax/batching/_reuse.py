@@ -1,13 +1,14 @@
 """Stopping XLA's CPU compiler from computing a value again for each of its uses.
 
 XLA copies cheap operations into every kernel that needs their result, however long the chain. In a
-Runge-Kutta step each stage would then redo all earlier ones. It never copies a division, so dividing
-by a 1 that it cannot see through makes it keep the value. (`optimization_barrier` would say this
-directly, but jax 0.10 drops barriers before it fuses.)
+Runge-Kutta step each stage would then redo all earlier ones. It never copies a division, so
+dividing by a 1 that it cannot see through makes it keep the value. (`optimization_barrier` would
+say this directly, but jax 0.10 drops barriers before it fuses.)
 """
 
 import collections
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from jax.extend.core import Jaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
 from mirrorjax.batching._array_rules import ELEMENTWISE
+from mirrorjax.batching._jaxprs import shape_of
 
 _WORTH_KEEPING = 8  # operations saved for each element, against a division, a store and a load
 _NEVER_COPIED = frozenset(
@@ -94,8 +96,7 @@ def _terms(eqn: JaxprEqn) -> int:
         axes = eqn.params["dimension_numbers"][0][0]
     else:
         axes = eqn.params.get("axes", ()) if eqn.primitive.name.startswith("reduce_") else ()
-    shape = getattr(eqn.invars[0].aval, "shape", ()) if axes else ()
-    return max(functools.reduce(int.__mul__, (shape[axis] for axis in axes), 1), 1)
+    return max(math.prod(shape_of(eqn.invars[0])[axis] for axis in axes), 1)
 
 
 def _size(atom: Any) -> int:

@@ -55,7 +55,8 @@ def choose_tiling(
         count = workers * math.ceil(count / workers)
     width = math.ceil(members / count)
     if width > _VECTOR:
-        # An odd number of vectors: at a power of two, LLVM rewrites indices and then fails to vectorise.
+        # An odd number of vectors: at a power of two, LLVM rewrites indices and then fails to
+        # vectorise.
         width = _VECTOR * (math.ceil(width / _VECTOR) | 1)
     return Tiling(batch, width, math.ceil(members / width), platform)
 
@@ -86,7 +87,7 @@ def run_tiles(
 
 
 def _load(operand: Array, rank: int, batch: Sequence[int], members: Array) -> Array:
-    """The values of `members`, in lanes, from an operand whose `rank` leading axes broadcast to `batch`."""
+    """The values of `members`, in lanes, from an operand with `rank` batch axes."""
     own_batch, shape = operand.shape[:rank], operand.shape[rank:]
     if math.prod(own_batch) == 1:
         return operand.reshape(shape)

@@ -43,7 +43,8 @@ class Ball(AbstractDomain):
         return xp.linalg.norm(point, axis=-1) <= (1 + TOLERANCE) * self.radius
 
     def sample(self, key: PRNGKeyArray, dtype: Any) -> Vector:
-        # Dropping two coordinates of a uniform point on a sphere leaves a uniform point in the ball.
+        # Dropping two coordinates of a uniform point on a sphere leaves a uniform point in the
+        # ball.
         normal = jax.random.normal(key, (self.size + 2,), dtype)
         return self.radius * normal[:-2] / jnp.linalg.norm(normal)
 

@@ -38,7 +38,10 @@ class AbstractDomain(AbstractBatched):
 
     @abc.abstractmethod
     def contains(self, xp: Any, point: Float[Array, "*batch n"]) -> Bool[Array, "*batch"]:
-        """Whether finite points lie in the set, by NumPy or `jax.numpy` (`xp`). This one broadcasts."""
+        """Whether finite points lie in the set, by NumPy or `jax.numpy` (`xp`).
+
+        This one broadcasts.
+        """
 
     @abc.abstractmethod
     def sample(self, key: PRNGKeyArray, dtype: Any) -> Vector:
@@ -61,7 +64,10 @@ class AbstractDomain(AbstractBatched):
         return jnp.inf
 
     def unflatten(self, strategy: Float[Array, "*batch n"]) -> Any:
-        """A strategy as users see it. This and `flatten` use no numbers of the domain, and broadcast."""
+        """A strategy as users see it.
+
+        This and `flatten` use no numbers of the domain, and broadcast.
+        """
         return strategy
 
     def flatten(self, part: Any, name: str) -> Float[Array, "*batch n"]:
@@ -77,9 +83,10 @@ class AbstractDomain(AbstractBatched):
     def support(self, direction: Vector) -> Scalar:
         """`max <direction, z>` over the set."""
         raise ValueError(
-            f"A gap or regret needs bounded domains, and {type(self).__name__} is not. Use the residual."
+            f"A gap or regret needs bounded domains, and {type(self).__name__} is not. Use the "
+            "residual."
         )
 
     def score_shift(self, score: Vector) -> Scalar:
-        """A constant that can be taken from `score` without changing any strategy, to keep it small."""
+        """A constant that can be taken from `score` without changing any strategy."""
         return jnp.zeros((), score.dtype)

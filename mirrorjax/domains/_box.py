@@ -37,7 +37,9 @@ class Box(AbstractDomain):
             lambda xp, low, high: ((low < high) & xp.isfinite(high - low)).all(-1),
             low,
             high,
-            message="A Box needs finite bounds with `low < high`. For no bound, use Orthant or Reals.",
+            message=(
+                "A Box needs finite bounds with `low < high`. For no bound, use Orthant or Reals."
+            ),
         )
         self.size = low.shape[-1]
         self.marker, self.low, self.high = assemble(

@@ -25,7 +25,7 @@ class _Iterate(NamedTuple):
     unknowns: Vector  # the point, the prices of its inequalities, the multipliers of its equalities
     barrier: Scalar
     error: Scalar
-    count: Array
+    iterations: Array
 
 
 class Region(Protocol):
@@ -102,7 +102,7 @@ class _Problem(NamedTuple):
         )
         extent = jnp.abs(point).max()
         last = lax.while_loop(
-            lambda now: (now.error > eps**0.75) & (now.count < _MOST_STEPS),
+            lambda now: (now.error > eps**0.75) & (now.iterations < _MOST_STEPS),
             lambda now: self.step(now, extent),
             first,
         )
@@ -136,7 +136,7 @@ class _Problem(NamedTuple):
             length > 0.9, _SHRINK, jnp.where(length > 0.2, 0.5, 1)
         )
         return _Iterate(
-            jnp.concatenate([point, prices, multipliers]), barrier, error, now.count + 1
+            jnp.concatenate([point, prices, multipliers]), barrier, error, now.iterations + 1
         )
 
     def backtrack(
@@ -162,12 +162,13 @@ class _Problem(NamedTuple):
         def overshoots(state: tuple[Scalar, Array]) -> Bool[Array, ""]:
             after = force(state[0])
             slope, short = (after * move).sum(), state[0] * jnp.abs(move).max() <= negligible
-            # Where the operator rotates, the slope is zero all along and only the norm shows progress.
+            # Where the operator rotates, the slope is zero all along and only the norm shows
+            # progress.
             better = (slope <= jnp.abs((before * move).sum()) / 2) | (
                 jnp.abs(after).max() <= jnp.abs(before).max() / 2
             )
             return ~(better | (short & jnp.isfinite(slope))) & (state[1] < _MOST_HALVINGS)
 
-        return lax.while_loop(overshoots, lambda state: (state[0] / 2, state[1] + 1), (length, 0))[
-            0
-        ]
+        return lax.while_loop(
+            overshoots, lambda state: (state[0] / 2, state[1] + 1), (length, jnp.int32(0))
+        )[0]

@@ -72,7 +72,7 @@ class Layout:
     def per_coordinate(
         self, fn: Callable[..., Array], blocks: Sequence[PyTree], *profiles: Array
     ) -> Float[Array, " n"]:
-        """The profile whose part for each player is `fn(its object, *its parts)`: a vector or a number."""
+        """The profile of each player's `fn(its object, *its parts)`, a vector or a number."""
         parts = [
             jnp.broadcast_to(part.reshape(len(index), -1), index.shape).ravel()
             for part, index in zip(

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree, PyTreeDef
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains._base import Vector
@@ -18,14 +18,14 @@ from mirrorjax.domains._reals import AbstractUnconstrained
 class Parameters(AbstractUnconstrained):
     """The floating-point arrays of an equinox `module`, or of any pytree, as one free strategy.
 
-    The game's `split` and `join`, and its cost functions, then speak modules. A sample is the module's
-    own weights, plus normal noise of their root mean square size.
+    The game's `split` and `join`, and its cost functions, then speak modules. A sample is the
+    module's own weights, plus normal noise of their root mean square size.
     """
 
     marker: Array
     weights: Array
     size: int = eqx.field(static=True)
-    structure: PyTreeDef = eqx.field(static=True)
+    structure: Any = eqx.field(static=True)
     leaves: tuple[Any, ...] = eqx.field(
         static=True
     )  # the shape of each array, and what is not an array
@@ -63,7 +63,8 @@ class Parameters(AbstractUnconstrained):
         leaves, structure = jax.tree.flatten(part)
         if structure != self.structure:
             raise ValueError(
-                f"`{name}` must be a module like the one that its player's Parameters were built from."
+                f"`{name}` must be a module like the one that its player's Parameters were built "
+                "from."
             )
         rows = []
         for leaf, shape in zip(leaves, self.leaves, strict=True):
@@ -71,7 +72,8 @@ class Parameters(AbstractUnconstrained):
                 batch = leaf.shape[: max(leaf.ndim - len(shape), 0)]
                 if leaf.shape != (*batch, *shape):
                     raise ValueError(
-                        f"`{name}` holds an array of shape {leaf.shape} where {tuple(shape)} belongs."
+                        f"`{name}` holds an array of shape {leaf.shape} where {tuple(shape)} "
+                        "belongs."
                     )
                 rows.append(jnp.reshape(leaf, (*batch, math.prod(shape))))
         return jnp.concatenate(rows, axis=-1)

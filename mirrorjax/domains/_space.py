@@ -66,7 +66,8 @@ def check_inside(space: Space, profile: Float[Array, "*batch n"], name: str) -> 
             values = np.broadcast_to(part, (*inside.shape, block.size))[where]
             raise ValueError(
                 f"`{name}`{member or ''} is outside the domain: player {group[row]} has "
-                f"{np.array2string(values, threshold=12)}, but in {type(block).__name__}({block.size}) {block.rule}."
+                f"{np.array2string(values, threshold=12)}, but in "
+                f"{type(block).__name__}({block.size}) {block.rule}."
             )
 
 

@@ -66,7 +66,10 @@ def check_times(times: Array, began: Any, name: str) -> None:
             lambda _, x, began: ~(x[..., 0].astype(began.dtype) < began),
             times,
             began,
-            message=f"`{name}` begins before the run given as `start` ended. It stays on the original clock.",
+            message=(
+                f"`{name}` begins before the run given as `start` ended. It stays on the original "
+                "clock."
+            ),
         )
 
 

@@ -78,7 +78,10 @@ def follow(
     max_steps: Int[Array, ""],
     plan: Plan,
 ) -> tuple[dict[str, PyTree], End]:
-    """Take one member through `times`. Returns its records, and its end without the random stream."""
+    """Take one member through `times`.
+
+    Returns its records, and its end without the random stream.
+    """
     first = walk.point
 
     def ticks(walk: Walk) -> Int[Array, ""]:
@@ -118,7 +121,10 @@ def observe(
     status: Int[Array, ""],
     first_score: Vector | float = 0.0,
 ) -> tuple[dict[str, PyTree], Int[Array, ""]]:
-    """The records at `point`, and the status once it is checked. Only a start may hold an infinite score."""
+    """The records at `point`, and the status once it is checked.
+
+    Only a start may hold an infinite score.
+    """
     finite = (jnp.isfinite(point.score) | (point.score == first_score)) & jnp.isfinite(
         state.strategy
     )
@@ -137,8 +143,8 @@ def observe(
 _REFUSALS = {
     "start_without_score": (
         "start",
-        "`start` has no finite strategy or score under this mirror map. Start from a profile inside "
-        "the domain; on an Orthant, LogBarrier takes only negative scores.",
+        "`start` has no finite strategy or score under this mirror map. Start from a profile "
+        "inside the domain; on an Orthant, LogBarrier takes only negative scores.",
     ),
     "invalid_magnet": (
         "magnet",
@@ -174,7 +180,7 @@ def finish(
 def report_failures(
     status: Status, arguments: dict[str, Any], caller: str, stacklevel: int
 ) -> None:
-    """Outside transformations, raise for a bad value that only running could show, and warn of the rest."""
+    """Where concrete, raise for a bad value that only running could show, and warn of the rest."""
     if is_traced(status):
         return
     failures = {cause: count for cause, count in status.counts().items() if cause != "ok"}

@@ -87,7 +87,7 @@ class Learner(eqx.Module):
         return self.temperature.at(time) * jnp.where(self.pinned == 0, fresh, 0)
 
     def recentre(self, score: Vector) -> Vector:
-        """Drop each simplex's common constant, which would otherwise grow until it ate the precision."""
+        """Drop each simplex's common constant, which would grow until it ate the precision."""
         return score - self.geometry.score_shift(score + self.pinned)
 
 

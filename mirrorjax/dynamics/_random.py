@@ -12,7 +12,10 @@ Stream = UInt32[Array, " 2"]
 
 
 def open_stream(key: PRNGKeyArray) -> Stream:
-    """A counter-mode key. It is drawn, not read off `key`, so using `key` elsewhere repeats nothing."""
+    """A counter-mode key.
+
+    It is drawn, not read off `key`, so using `key` elsewhere repeats nothing.
+    """
     return jax.random.bits(jax.random.fold_in(key, 0x6D6A), (2,), jnp.uint32)
 
 
@@ -27,7 +30,8 @@ class Draws(NamedTuple):
     def normal(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
         """Standard normals, by Box and Muller's transform.
 
-        They are float32, so that both precisions follow one path, and reach 5.8 standard deviations.
+        They are float32, so that both precisions follow one path, and reach 5.8 standard
+        deviations.
         """
         count = math.prod(shape)
         size, angle = map(_symmetric_uniform, self._words(count))
@@ -50,10 +54,10 @@ class Draws(NamedTuple):
         """Two arrays with at least `count` random words between them."""
         assert self.stream is not None
         key = self.stream[0] + jnp.uint32(self.query), self.stream[1] + jnp.uint32(self.player)
-        counters = jnp.arange(math.ceil(count / 2), dtype=jnp.uint32)
-        return threefry2x32_p.bind(
-            *jnp.broadcast_arrays(*key, self.step.astype(jnp.uint32), counters)
-        )
+        step = self.step.astype(jnp.uint32)
+        # Under `vmap`, JAX's CPU lowering needs both counters batched if one is.
+        counters = jnp.arange(math.ceil(count / 2), dtype=jnp.uint32) + 0 * step
+        return threefry2x32_p.bind(*jnp.broadcast_arrays(*key, step, counters))
 
 
 def _symmetric_uniform(bits: UInt32[Array, " n"]) -> Float32[Array, " n"]:
@@ -62,7 +66,7 @@ def _symmetric_uniform(bits: UInt32[Array, " n"]) -> Float32[Array, " n"]:
 
 
 def _quarter_sine(x: Array) -> Array:
-    """`sin(pi x / 2)` on [-1, 1] to float32 precision, by its series: XLA's sine does not vectorise."""
+    """`sin(pi x / 2)` on [-1, 1] in float32, by its series: XLA's sine does not vectorise."""
     total, square = 0.0, x * x
     for power in range(11, 0, -2):
         total = total * square + (-1) ** (power // 2) * (math.pi / 2) ** power / math.factorial(

@@ -1,4 +1,7 @@
-"""What a run keeps. Totals and watches see every step, in memory that does not grow with the steps."""
+"""What a run keeps.
+
+Totals and watches see every step, in memory that does not grow with the steps.
+"""
 
 import dataclasses
 import difflib
@@ -147,8 +150,8 @@ class Records(eqx.Module):
                 raise ValueError(_unknown(request))
         if "actions" in names and not actions:
             raise ValueError(
-                "`record` has no 'actions' here, since nothing is sampled. They come from `play` with "
-                "`mj.oracles.PureActions` or `Bandit`; 'played' is always there."
+                "`record` has no 'actions' here, since nothing is sampled. They come from `play` "
+                "with `mj.oracles.PureActions` or `Bandit`; 'played' is always there."
             )
         self.names = tuple(names)
 
@@ -191,8 +194,9 @@ class Records(eqx.Module):
         ]
         if missing:
             raise ValueError(
-                f"`record` needs {sorted(missing)} from the beginning, but the run given as `start` did "
-                "not keep that. Record it there too, or start afresh from `mj.Scores(x)`."
+                f"`record` needs {sorted(missing)} from the beginning, but the run given as "
+                "`start` did not keep that. Record it there too, or start afresh from "
+                "`mj.Scores(x)`."
             )
         totals, lost = (
             {name: kept.get(name, blank) for name in self.totals} for kept in memory[:2]

@@ -79,7 +79,9 @@ class Run(eqx.Module):
         return self.status == "ok"
 
     def to_xarray(self, **coords: Any) -> "xarray.Dataset":
-        """The records as a labelled dataset. Name each batch axis in order: `rate=rates, start=range(100)`.
+        """The records as a labelled dataset.
+
+        Name each batch axis in order: `rate=rates, start=range(100)`.
 
         A value of None numbers that axis, and so does giving no names at all.
         """
@@ -96,7 +98,8 @@ class Run(eqx.Module):
             (size,) for size in batch
         ]:
             raise ValueError(
-                f"`to_xarray` needs one named list of labels for each batch axis of {batch}, in order."
+                f"`to_xarray` needs one named list of labels for each batch axis of {batch}, in "
+                "order."
             )
         dims = (*labels, "time") if self.has_time_axis else tuple(labels)
         variables = {

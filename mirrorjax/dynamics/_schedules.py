@@ -30,7 +30,7 @@ Option = Numbers | Callable[[Any], Any] | PerPlayer
 
 @final
 class PowerLaw(AbstractSchedule):
-    """The schedule `scale / (k + 1)^power`, at update `k = 0, 1, ...` or, in `flow`, at time `k`."""
+    """The schedule `scale / (k + 1)^power`, at update `k = 0, 1, ...`; in `flow`, at time `k`."""
 
     marker: Array
     scale: Array
@@ -70,7 +70,10 @@ Sign = Literal["positive", "not negative", "any"]
 
 @final
 class Setting(eqx.Module):
-    """An `Option` that has been checked against the players. It must be finite, and of its `sign`."""
+    """An `Option` that has been checked against the players.
+
+    It must be finite, and of its `sign`.
+    """
 
     schedule: AbstractSchedule | Players[AbstractSchedule]
     sign: Sign = eqx.field(static=True)
@@ -101,7 +104,7 @@ def option(*, sign: Sign = "not negative", **options: Any) -> Any:
 
 
 class Options(eqx.Module):
-    """An object whose `option` fields hold schedules when built, and `Setting`s once the players are known."""
+    """Its `option` fields hold schedules when built, and `Setting`s once the players are known."""
 
     def __post_init__(self) -> None:
         for name, sign in self._signs().items():
@@ -148,7 +151,7 @@ def as_constant(value: Array) -> AbstractSchedule:
 
 
 def decay_power(schedules: AbstractSchedule | PerPlayer, name: str) -> tuple[float, float]:
-    """The least and greatest `p` for which a member's option is of order `k^-p`; infinite for zero."""
+    """The least and greatest `p` for which an option is of order `k^-p`; infinite for zero."""
     powers = []
     for schedule in schedules if isinstance(schedules, PerPlayer) else [schedules]:
         if not isinstance(schedule, _Constant | PowerLaw):

@@ -55,7 +55,7 @@ class Outset(NamedTuple):
 def set_out(
     start: Vector | Scores | End | None, key: PRNGKeyArray | None, options: PyTree, **arguments: Any
 ) -> Outset:
-    """Build one member from the `arguments` of its learner, and check them and its other `options`."""
+    """Build one member from the `arguments` of its learner, and check its other `options`."""
     learner, status = Learner.build(**arguments)
     earlier = start if isinstance(start, End) else None
     time = earlier.point.time if earlier else jnp.zeros((), learner.pinned.dtype)

@@ -36,7 +36,10 @@ def fail(
 
 @final
 class Status(eqx.Module):
-    """How each member ended. It acts like an array of names, `status == "ok"`, and can leave `jit`."""
+    """How each member ended.
+
+    It acts like an array of names, `status == "ok"`, and can leave `jit`.
+    """
 
     code: Int[Array, "*batch"]
 

@@ -14,7 +14,7 @@ from mirrorjax.dynamics import Run
 from mirrorjax.experiment._config import JOBS, Config, Job
 from mirrorjax.experiment._schema import Table
 from mirrorjax.experiment._sweep import Axis, Sweep
-from mirrorjax.experiment._values import build, build_arguments
+from mirrorjax.experiment._values import build, build_arguments, is_range
 from mirrorjax.games import as_game
 
 MEASURED_FROM = ("strategies", "scores")
@@ -46,6 +46,8 @@ class Batch:
             raise ValueError("`sweep` cannot vary a game that is read from a file.")
         table = {"start": None} | tables[config.job]
         arguments = build_arguments(job.function, table, config.job, _NOT_IN_TABLE)
+        if is_range(table[job.clock]):
+            arguments[job.clock] = job.spread(arguments[job.clock])
         if starts := sweep.find("start"):
             if table["start"] is not None:
                 raise ValueError(f"Give `{config.job}.start` or `sweep.starts`, not both.")
@@ -62,6 +64,12 @@ class Batch:
     def record(self) -> list[str]:
         """The records that the config asks to keep."""
         return self.arguments.get("record", list(MEASURED_FROM))
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the members draw random numbers as they go."""
+        oracle = self.arguments.get("oracle")
+        return "noise" in self.arguments or (oracle is not None and oracle.is_random)
 
     def run(self, **changes: Any) -> Run:
         """Run every member. Failures are not warned of, since the results count them."""

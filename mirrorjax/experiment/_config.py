@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jax
+import numpy as np
 import pydantic
 
-from mirrorjax.dynamics import Run, flow
+from mirrorjax.dynamics import Run, flow, play
 from mirrorjax.experiment._schema import STRICT, Table, validate
 from mirrorjax.games import AbstractGame
 from mirrorjax.io import read_game
@@ -23,9 +24,14 @@ class Job(NamedTuple):
 
     function: Callable[..., Run]
     clock: str
+    in_rounds: bool
+
+    def spread(self, times: np.ndarray) -> np.ndarray:
+        """The times of a range, as the function takes them."""
+        return np.unique(times.round().astype(int)) if self.in_rounds else times
 
 
-JOBS = {"flow": Job(flow, "times")}
+JOBS = {"flow": Job(flow, "times", in_rounds=False), "play": Job(play, "rounds", in_rounds=True)}
 
 
 class Settings(pydantic.BaseModel):
@@ -39,6 +45,7 @@ class Settings(pydantic.BaseModel):
     game: Table
     mirror: Any
     flow: Table | None = None
+    play: Table | None = None
     sweep: Table = {}
 
     def arithmetic(self) -> AbstractContextManager:

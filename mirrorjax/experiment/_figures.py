@@ -42,10 +42,11 @@ def trace_paths(config: Config, sweep: Sweep, end: float) -> xarray.Dataset:
 
     batch = Batch.build(config, sweep.part(choose))
     while True:  # many cycles would fill the page, so then only the first few are shown
-        run = batch.run(
-            **{batch.job.clock: np.linspace(0, end, _PATH_TIMES)}, record=["strategies"]
-        )
-        turns = 0 if "noise" in batch.arguments else _turns(np.asarray(run.strategies))
+        times = batch.job.spread(np.linspace(0, end, _PATH_TIMES))
+        # Only the values of the times may change from pass to pass, or each would compile.
+        times = np.pad(times, (0, _PATH_TIMES - len(times)), "edge")
+        run = batch.run(**{batch.job.clock: times}, record=["strategies"])
+        turns = 0 if batch.is_random else _turns(np.asarray(run.strategies))
         if turns <= 2 * _LEGIBLE_TURNS:
             return batch.label(run)
         end *= _LEGIBLE_TURNS / turns

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from types import ModuleType
+from types import ModuleType, UnionType
 from typing import Any
 
 import diffrax
@@ -39,16 +39,19 @@ def solvers() -> Kinds:
     }
 
 
-def _builds(export: Any, base: type) -> bool:
+def _builds(export: Any, base: type | UnionType) -> bool:
     if inspect.isfunction(export):
         export = inspect.signature(export).return_annotation
     return inspect.isclass(export) and issubclass(export, base)
 
 
-_FAMILIES: dict[str, tuple[ModuleType, type]] = {
+_FAMILIES: dict[str, tuple[ModuleType, type | UnionType]] = {
     "game": (games, games.AbstractGame),
     "domains": (domains, domains.AbstractDomain),
     "mirror": (mirrors, mirrors.AbstractMirror),
     "noise": (dynamics.noise, object),
+    "oracle": (dynamics.oracles, dynamics.oracles.AbstractOracle),
+    "rule": (dynamics.rules, dynamics.rules.AbstractRule),
+    "step_size": (dynamics, AbstractBatched | dynamics.AdaptiveStep),
     "start": (dynamics, dynamics.Scores),
 }

@@ -6,6 +6,8 @@ import math
 import numpy as np
 import xarray
 
+from mirrorjax import plot
+
 CURVES = ("distance", "lyapunov", "residual", "gap", "best_gap", "average_gap")
 """The variables with one number for each member and time."""
 
@@ -54,7 +56,9 @@ def summarise(results: xarray.Dataset) -> Summary:
             "ten in time; -1 means that it falls like 1/T."
         )
     end = np.max(results["time"].values)
-    caption = f"At time {end:g}: medians over the members that did not fail"
+    caption = (
+        f"At {plot.clock_name(results)} {end:.10g}: medians over the members that did not fail"
+    )
     return Summary(_facts(results), caption, list(rows[0]), [list(x.values()) for x in rows], notes)
 
 

@@ -16,8 +16,8 @@ from mirrorjax.games._base import AbstractGame
 def affine(matrix: Numbers, offset: Numbers, domains: Domains) -> AbstractGame:
     """The game with `F(y) = matrix @ y + offset`, of shapes `(..., n, n)` and `(..., n)`.
 
-    Player `i` has the cost `y_i' G_ii y_i / 2 + y_i' (sum_j G_ij y_j + g_i)`, over `j != i`. It takes
-    any skew part of `G_ii` as given, like another player's effect.
+    Player `i` has the cost `y_i' G_ii y_i / 2 + y_i' (sum_j G_ij y_j + g_i)`, over `j != i`. It
+    takes any skew part of `G_ii` as given, like another player's effect.
     """
     space, matrix = as_space(domains), as_float(matrix, "matrix")
     size = sum(space.layout.sizes)

@@ -30,7 +30,8 @@ def aggregative(cost: Callable[..., Scalar], domain: Domains, params: PyTree) ->
     space = as_space(domain, rows.pop()[0], "domain")
     if len(set(space.layout.sizes)) > 1:
         raise ValueError(
-            "Every `domain` of an aggregative game must have the same size, since strategies are summed."
+            "Every `domain` of an aggregative game must have the same size, since strategies are "
+            "summed."
         )
     return AggregativeGame(*assemble(domain=space, cost=as_function(cost, "cost"), params=params))
 

@@ -26,7 +26,10 @@ class AbstractGame(AbstractBatched):
 
     @abc.abstractmethod
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
-        """Each player's cost if it alone moves from `profile` to its part of `own`. One member only."""
+        """Each player's cost if it alone moves from `profile` to its part of `own`.
+
+        One member only.
+        """
 
     def operator(self, profile: Vector) -> Vector:
         """The pseudogradient of one member."""
@@ -65,7 +68,10 @@ class AbstractGame(AbstractBatched):
         return self._evaluate(type(self).operator, y)
 
     def gap(self, y: Numbers) -> Float[Array, "..."]:
-        """`max <F(y), y - z>` over all profiles `z`; NashConv in a finite game. Needs bounded domains."""
+        """`max <F(y), y - z>` over all profiles `z`; NashConv in a finite game.
+
+        Needs bounded domains.
+        """
         return self._evaluate(gap, y)
 
     def residual(self, y: Numbers) -> Float[Array, "..."]:
@@ -73,7 +79,7 @@ class AbstractGame(AbstractBatched):
         return self._evaluate(residual, y)
 
     def sample(self, key: PRNGKeyArray, shape: int | Sequence[int] = ()) -> Float[Array, "... n"]:
-        """Random interior profiles: uniform on bounded domains, else standard normal or exponential.
+        """Random interior profiles: uniform on bounded domains, else normal or exponential.
 
         `shape` broadcasts with the game's `batch_shape`, and with the shape of an array of keys.
         """
@@ -93,7 +99,8 @@ class AbstractGame(AbstractBatched):
         """The flat profile of one array for each player. Their leading axes broadcast."""
         if len(parts) != len(self.sizes):
             raise ValueError(
-                f"`join` needs one array for each of the {len(self.sizes)} players, not {len(parts)}."
+                f"`join` needs one array for each of the {len(self.sizes)} players, not "
+                f"{len(parts)}."
             )
         arrays = {
             f"parts[{i}]": block.flatten(part, f"parts[{i}]")

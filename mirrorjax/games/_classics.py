@@ -12,5 +12,8 @@ def rock_paper_scissors() -> AbstractGame:
 
 
 def matching_pennies() -> AbstractGame:
-    """The first player wins 1 if the coins match, and loses 1 if not. The only equilibrium is uniform."""
+    """The first player wins 1 if the coins match, and loses 1 if not.
+
+    The only equilibrium is uniform.
+    """
     return zero_sum([[1, -1], [-1, 1]], actions=[("heads", "tails")] * 2)

@@ -18,9 +18,9 @@ def cournot(
 ) -> AbstractGame:
     """Firms choose quantities, and sell at `price = intercept - slope @ total`.
 
-    `intercept` is `(..., goods)`, `unit_costs` `(..., firms, goods)` and `slope` `(..., goods, goods)`,
-    the identity by default. Prices have no floor, which would make costs nonconvex. Quantities are
-    free unless `nonnegative`.
+    `intercept` is `(..., goods)`, `unit_costs` `(..., firms, goods)` and `slope`
+    `(..., goods, goods)`, the identity by default. Prices have no floor, which would make costs
+    nonconvex. Quantities are free unless `nonnegative`.
     """
     intercept, unit_costs = as_float(intercept, "intercept"), as_float(unit_costs, "unit_costs")
     check_axes(intercept, "intercept", None, meaning="(goods,); for one good, write [price]")

@@ -1,7 +1,7 @@
 """Finite games, built from payoffs and played in mixed strategies."""
 
 from collections.abc import Sequence
-from typing import ClassVar, final
+from typing import Any, ClassVar, final
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -43,7 +43,9 @@ def normal_form(
         space=as_space([Simplex(size) for size in sizes]),
         **{name: leading(tensor, count) for name, tensor in tensors.items()},
     )
-    return NormalFormGame(marker, space, tuple(arrays), _Labels(sizes, players, actions))
+    return NormalFormGame(
+        marker=marker, space=space, tensors=tuple(arrays), labels=_Labels(sizes, players, actions)
+    )
 
 
 def zero_sum(
@@ -53,7 +55,7 @@ def zero_sum(
     matrix = as_float(payoffs, "payoffs")
     check_axes(matrix, "payoffs", None, None, meaning="(rows, columns)")
     sizes = matrix.shape[-2:]
-    return ZeroSumGame(*_from_matrix(matrix, sizes), _Labels(sizes, players, actions))
+    return ZeroSumGame(**_from_matrix(matrix, sizes), labels=_Labels(sizes, players, actions))
 
 
 def symmetric(payoffs: Numbers, *, actions: Names = None) -> AbstractGame:
@@ -63,13 +65,15 @@ def symmetric(payoffs: Numbers, *, actions: Names = None) -> AbstractGame:
     check_axes(matrix, "payoffs", size, size, meaning="a square (actions, actions)")
     sizes = matrix.shape[-1:]
     return SymmetricGame(
-        *_from_matrix(matrix, sizes), _Labels(sizes, None, None if actions is None else [actions])
+        **_from_matrix(matrix, sizes),
+        labels=_Labels(sizes, None, None if actions is None else [actions]),
     )
 
 
-def _from_matrix(matrix: Array, sizes: tuple[int, ...]) -> tuple[Array, Space, Array]:
+def _from_matrix(matrix: Array, sizes: tuple[int, ...]) -> dict[str, Any]:
     space = as_space([Simplex(size) for size in sizes])
-    return assemble(require_finite(matrix, "payoffs", 2), space=space, payoffs=leading(matrix, 2))
+    parts = assemble(require_finite(matrix, "payoffs", 2), space=space, payoffs=leading(matrix, 2))
+    return dict(zip(("marker", "space", "matrix"), parts, strict=True))
 
 
 class _Labels(eqx.Module):
@@ -84,8 +88,10 @@ class _Labels(eqx.Module):
                 f"`actions` must hold one list of names for each of the {len(sizes)} players."
             )
         self.players = _names(players, len(sizes), "players")
-        self.actions = actions and tuple(
-            _names(x, n, "actions") for x, n in zip(actions, sizes, strict=True)
+        self.actions = (
+            None
+            if actions is None
+            else tuple(_names(x, n, "actions") for x, n in zip(actions, sizes, strict=True))
         )
 
 

@@ -14,7 +14,8 @@ from mirrorjax.games._base import AbstractGame
 def gaussian_gan(mean: Numbers) -> AbstractGame:
     """A generator `z + y_1` against a linear discriminator `y_2`, for data with `mean` `(..., n)`.
 
-    The generator's cost is `<y_2, mean - y_1>`, and the game is zero-sum. Its equilibrium is `(mean, 0)`.
+    The generator's cost is `<y_2, mean - y_1>`, and the game is zero-sum. Its equilibrium is
+    `(mean, 0)`.
     """
     mean = as_float(mean, "mean")
     check_axes(mean, "mean", None, meaning="(n,); for one dimension, write [mean]")

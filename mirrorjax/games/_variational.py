@@ -15,7 +15,7 @@ from mirrorjax.games._base import AbstractGame
 def variational(
     operator: Callable[..., Vector], domains: Domains, params: PyTree = None
 ) -> AbstractGame:
-    """The game whose pseudogradient is `operator(y)`, or `operator(y, params)`, on the flat profile.
+    """The game whose pseudogradient at a flat profile is `operator(y)`, or `operator(y, params)`.
 
     It has no costs; everything that needs only the pseudogradient works.
     """
@@ -36,7 +36,8 @@ class VariationalGame(AbstractGame):
 
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
         raise ValueError(
-            "A variational game has a pseudogradient but no costs. Build it with `mj.games.continuous` to have them."
+            "A variational game has a pseudogradient but no costs. Build it with "
+            "`mj.games.continuous` to have them."
         )
 
     def operator(self, profile: Vector) -> Vector:

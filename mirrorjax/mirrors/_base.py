@@ -3,7 +3,6 @@
 import abc
 import functools
 from collections.abc import Callable
-from typing import NoReturn
 
 from jaxtyping import Array, Float
 
@@ -27,9 +26,10 @@ class AbstractMirror(AbstractBatched):
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         """Raise unless Hessian noise is defined on `domain`."""
         raise ValueError(
-            f"Hessian noise is not available for {type(self).__name__} on {type(domain).__name__}: it "
-            "needs a Hessian that stays invertible and a step that stays inside. Use Entropy on a "
-            "Simplex, Orthant or Box, a map on Reals, or `mj.noise.Additive`."
+            f"Hessian noise is not available for {type(self).__name__} on "
+            f"{type(domain).__name__}: it needs a Hessian that stays invertible and a step that "
+            "stays inside. Use Entropy on a Simplex, Orthant or Box, a map on Reals, or "
+            "`mj.noise.Additive`."
         )
 
     def choice(self, score: Numbers, domain: AbstractDomain) -> Float[Array, "... n"]:
@@ -69,8 +69,8 @@ class AbstractMirror(AbstractBatched):
         marked = {name: leading(array, 1) for name, array in arrays.items()}
         return evaluate(_on_member, formula=formula, mirror=self, domain=domain, **marked)
 
-    def _refuse(self, domain: AbstractDomain, allowed: str) -> NoReturn:
-        raise ValueError(
+    def _refusal(self, domain: AbstractDomain, allowed: str) -> ValueError:
+        return ValueError(
             f"{type(self).__name__} is not defined on {type(domain).__name__}; it needs {allowed}. "
             "Euclidean works on every domain, and `mj.PerPlayer` gives each player its own map."
         )

@@ -33,7 +33,7 @@ class Entropy(AbstractMirror):
             return _Exponential(domain)
         if isinstance(domain, Box):
             return Intervals(domain, _Softmax)
-        self._refuse(domain, "a Simplex, Orthant or Box")
+        raise self._refusal(domain, "a Simplex, Orthant or Box")
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         pass
@@ -50,7 +50,8 @@ class _AbstractEntropy(AbstractKernel):
         return normal * jax.lax.rsqrt(self.choice(score))
 
     def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Vector:
-        # On the orthant sqrt(y) is the distance of a plane Brownian motion from 0: the step is exact.
+        # On the orthant sqrt(y) is the distance of a plane Brownian motion from 0: the step is
+        # exact.
         root = jnp.exp(self._log_choice(score) / 2)
         return jnp.log(jnp.square(root + normals[0] / 2) + jnp.square(normals[1] / 2))
 

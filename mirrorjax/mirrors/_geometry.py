@@ -28,8 +28,8 @@ def as_mirrors(mirror: AbstractMirror | PerPlayer, space: Space) -> Mirrors:
     for each in maps:
         if not isinstance(each, AbstractMirror):
             raise ValueError(
-                "`mirror` must be a mirror map, such as `mj.Entropy()`, or `mj.PerPlayer(a, b, ...)` "
-                f"of them, not {each!r:.80}."
+                "`mirror` must be a mirror map, such as `mj.Entropy()`, or "
+                f"`mj.PerPlayer(a, b, ...)` of them, not {each!r:.80}."
             )
     if isinstance(mirror, PerPlayer):
         return Players(maps, layout.sizes, [group for group, _ in layout.places], "mirror")
@@ -60,9 +60,9 @@ class Geometry(eqx.Module):
 
     def __init__(self, mirrors: Mirrors, space: Space) -> None:
         if not isinstance(mirrors, Players):
-            self.layout = space.layout
+            self.layout, mirror = space.layout, mirrors
             self.kernels = tuple(
-                eqx.filter_vmap(lambda domain: mirrors.on(domain))(block) for block in space.blocks
+                eqx.filter_vmap(lambda domain: mirror.on(domain))(block) for block in space.blocks
             )
             return
         kernels = []
@@ -100,7 +100,7 @@ class Geometry(eqx.Module):
         )
 
     def score_shift(self, score: Vector) -> Vector:
-        """What can be taken from `score` without changing any strategy, to keep it small."""
+        """What can be taken from `score` without changing any strategy."""
         return self.per_coordinate(lambda kernel, x: kernel.domain.score_shift(x), score)
 
     def noise(self, score: Vector, normal: Vector) -> Vector:

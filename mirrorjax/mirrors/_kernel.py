@@ -65,7 +65,7 @@ class AbstractKernel(eqx.Module):
         raise NotImplementedError
 
     def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
-        """The score after `dx = sigma dW` alone has run for a step, which is the variance of `normals`."""
+        """The score after `dx = sigma dW` alone has run for a step, the variance of `normals`."""
         return score + self.noise(score, normals[0])
 
 

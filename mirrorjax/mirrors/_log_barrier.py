@@ -35,7 +35,7 @@ class LogBarrier(AbstractMirror):
             return _OnOrthant(domain)
         if isinstance(domain, Ball):
             return _OnBall(domain)
-        self._refuse(domain, "a boundary: a Simplex, Orthant, Box or Ball")
+        raise self._refusal(domain, "a boundary: a Simplex, Orthant, Box or Ball")
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         if isinstance(domain, Ball):

@@ -54,8 +54,8 @@ def diffuse_log(log: Vector, q: Array | float, normals: Float[Array, "2 n"]) -> 
     """`log y` after `d ln_q(y) = y^(q/2 - 1) dW` has run for a step, the variance of `normals`.
 
     For `q <= 1`, `y^(q/2)` is a Bessel process of dimension `2 / q`. One normal moves it, and the
-    square of the other stands for the remaining dimensions. So the step is positive, exact for q = 1,
-    and of weak order 1.
+    square of the other stands for the remaining dimensions. So the step is positive, exact for q =
+    1, and of weak order 1.
     """
     limits = jnp.finfo(log.dtype)
     log = jnp.maximum(log, math.log(limits.tiny) / 2)

@@ -38,7 +38,10 @@ class Quadratic(AbstractMirror):
             require(
                 _is_positive_definite,
                 matrix,
-                message="`matrix` must be positive definite, but has an eigenvalue that is zero or negative.",
+                message=(
+                    "`matrix` must be positive definite, but has an eigenvalue that is zero or "
+                    "negative."
+                ),
             ),
             matrix=leading(matrix, 2),
         )
@@ -46,8 +49,9 @@ class Quadratic(AbstractMirror):
     def on(self, domain: AbstractDomain) -> AbstractKernel:
         if self.matrix.shape[-1] != domain.size:
             raise ValueError(
-                f"The Quadratic `matrix` has shape {self.matrix.shape}, but its player has {domain.size} "
-                f"coordinates. Give a ({domain.size}, {domain.size}) matrix, or one each with `mj.PerPlayer`."
+                f"The Quadratic `matrix` has shape {self.matrix.shape}, but its player has "
+                f"{domain.size} coordinates. Give a ({domain.size}, {domain.size}) matrix, or one "
+                "each with `mj.PerPlayer`."
             )
         matrix = (self.matrix + self.matrix.T) / 2
         if isinstance(domain, AbstractUnconstrained):

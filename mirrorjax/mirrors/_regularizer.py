@@ -25,7 +25,7 @@ from mirrorjax.mirrors._kernel import AbstractKernel
 
 @final
 class Regularizer(AbstractMirror):
-    """The mirror map of any pure, strictly convex, twice differentiable `h(strategy)`, on any domain.
+    """The mirror map of any pure, smooth, strictly convex `h(strategy)`, on any domain.
 
     If `params` is given, it is passed as `h(strategy, params)`. The choice map is found by an
     interior-point method, has implicit derivatives, and is NaN where no maximiser is found.

@@ -23,8 +23,9 @@ _MOST_ITERATIONS = 80  # bisection needs one for each bit
 class Tsallis(AbstractMirror):
     """`h = sum (y - y^q) / (q (1 - q))` on a simplex, for `q >= 0`; axes of `q` are batch axes.
 
-    The choice map is smooth in `q`: the log barrier at 0, entropy at 1 and the projection at 2. It is
-    steep for `q <= 1`. On an orthant it is `exp_q`, and on a box each coordinate is a simplex of two.
+    The choice map is smooth in `q`: the log barrier at 0, entropy at 1 and the projection at 2. It
+    is steep for `q <= 1`. On an orthant it is `exp_q`, and on a box each coordinate is a simplex of
+    two.
     """
 
     marker: Array
@@ -42,12 +43,12 @@ class Tsallis(AbstractMirror):
             return _TsallisOnOrthant(domain, self.q)
         if isinstance(domain, Box):
             return Intervals(domain, lambda side: TsallisOnSimplex(side, self.q))
-        self._refuse(domain, "a Simplex, Orthant or Box")
+        raise self._refusal(domain, "a Simplex, Orthant or Box")
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         message = (
-            "Hessian noise needs Tsallis with `q` at most 1: above, strategies reach the boundary, where "
-            "the noise is undefined. Lower `q`, or use `mj.noise.Additive`."
+            "Hessian noise needs Tsallis with `q` at most 1: above, strategies reach the "
+            "boundary, where the noise is undefined. Lower `q`, or use `mj.noise.Additive`."
         )
         require(lambda _, q: q <= 1, self.q, message=message)
 

@@ -2,6 +2,6 @@
 
 from mirrorjax.plot._convergence import convergence
 from mirrorjax.plot._paths import paths
-from mirrorjax.plot._style import describe
+from mirrorjax.plot._style import clock_name, describe
 
-__all__ = ["convergence", "describe", "paths"]
+__all__ = ["clock_name", "convergence", "describe", "paths"]

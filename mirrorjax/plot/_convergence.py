@@ -38,7 +38,7 @@ def convergence(
     record = record.isel(time=record["time"].values > 0) if log_time else record
     if not record.size:
         raise ValueError(f"`run` has no {name!r} to draw; with `log_time`, record after time 0.")
-    ax = prepare(ax, record.attrs.get("long_name", name.replace("_", " ")))
+    ax = prepare(ax, record.attrs.get("long_name", name.replace("_", " ")), record)
     times, lines, positive = record["time"].values, {}, []
     for index in np.ndindex(record.shape[: len(by)]):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all have failed

@@ -43,7 +43,7 @@ def paths(
     values = strategies.values.reshape(-1, *strategies.shape[-2:])[:members]
     largest = np.argsort(-np.nansum(np.abs(values), (0, 1)), kind="stable")[: len(COLOURS)]
     named = sorted(largest.tolist())
-    ax, times, lines = prepare(ax, quantity), strategies["time"].values, {}
+    ax, times, lines = prepare(ax, quantity, strategies), strategies["time"].values, {}
     for index, name in enumerate(names):
         if index not in named:
             [lines["others"]] = ax.plot(times, values[0, :, index], c="0.75", lw=0.7, zorder=1)

@@ -28,6 +28,11 @@ def over_time(run: "Run | Dataset", name: str) -> "DataArray":
     return data[name]
 
 
+def clock_name(data: "Dataset | DataArray") -> str:
+    """What the time axis counts."""
+    return "round" if data["time"].dtype.kind == "i" else "time"
+
+
 def describe(labels: Mapping[str, Any]) -> str:
     """One place in a sweep, in words."""
     return ", ".join(
@@ -35,7 +40,7 @@ def describe(labels: Mapping[str, Any]) -> str:
     )
 
 
-def prepare(ax: "Axes | None", quantity: str) -> "Axes":
+def prepare(ax: "Axes | None", quantity: str, data: "DataArray") -> "Axes":
     """`ax`, or new axes, labelled for `quantity` against time."""
     if ax is None:
         import matplotlib.pyplot as plt
@@ -44,7 +49,7 @@ def prepare(ax: "Axes | None", quantity: str) -> "Axes":
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
-    ax.set_xlabel("time")
+    ax.set_xlabel(clock_name(data))
     ax.set_ylabel(quantity, parse_math=False)
     return ax
 

@@ -25,7 +25,16 @@ def test_strict_equilibria_attract_and_limits_are_nash(model):
     game = mj.games.normal_form(stag_hunt, stag_hunt.T)
     near = np.tile([[0.95, 0.05, 0.95, 0.05], [0.05, 0.95, 0.05, 0.95]], (200, 1))
     starts = np.concatenate([near, game.sample(KEY, 400)])
-    run = mj.play(game, ENTROPY, starts, [4000, 5000], step_size=0.02, key=KEY, record=["strategies", "gap"], **MODELS[model])
+    run = mj.play(
+        game,
+        ENTROPY,
+        starts,
+        [15_000, 20_000],
+        step_size=0.02,
+        key=KEY,
+        record=["strategies", "gap"],
+        **MODELS[model],
+    )
     assert np.mean(np.abs(run.strategies[:400, 1] - near.round()).max(1) < 0.01) > 0.97
     settled = np.abs(np.diff(run.strategies, axis=1)).max((1, 2)) < 1e-4
     assert settled.mean() > 0.9
@@ -34,14 +43,29 @@ def test_strict_equilibria_attract_and_limits_are_nash(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_mixed_equilibrium_holds_only_without_sampling(model):
-    run = mj.play(mj.games.zero_sum(PENNIES), ENTROPY, np.full((400, 4), 0.5), 2000, step_size=0.05, key=KEY, **MODELS[model])
+    run = mj.play(
+        mj.games.zero_sum(PENNIES),
+        ENTROPY,
+        np.full((400, 4), 0.5),
+        20_000,
+        step_size=0.05,
+        key=KEY,
+        **MODELS[model],
+    )
     distance = np.abs(run.strategies - 0.5).max(1)
     assert np.mean(distance > 0.2) > 0.95 if "oracle" in MODELS[model] else distance.max() == 0
 
 
 def test_plain_play_spirals_out_of_pennies_and_foresight_spirals_in():
     def divergence(rule):
-        run = mj.play(mj.games.zero_sum(PENNIES), ENTROPY, [0.6, 0.4, 0.5, 0.5], range(401), step_size=0.2, rule=rule)
+        run = mj.play(
+            mj.games.zero_sum(PENNIES),
+            ENTROPY,
+            [0.6, 0.4, 0.5, 0.5],
+            range(401),
+            step_size=0.2,
+            rule=rule,
+        )
         return np.sum(0.5 * np.log(0.5 / run.strategies), 1)
 
     plain, clairvoyant = divergence(mj.rules.Plain()), divergence(mj.rules.Clairvoyant())

@@ -23,17 +23,32 @@ def test_a_member_equals_its_solo_run():
     starts, sizes = GAME.sample(KEY, 301), np.array([[0.01], [0.1]])
     options = {"oracle": mj.oracles.Bandit(0.05), "record": ["strategies", "actions"]}
     batch = mj.play(GAME, ENTROPY, starts, [10, 50], step_size=sizes, key=KEY, **options)
-    solo = mj.play(GAME, ENTROPY, starts[300], 50, step_size=0.1, key=jax.random.split(KEY, (2, 301))[1, 300], **options)
+    solo = mj.play(
+        GAME,
+        ENTROPY,
+        starts[300],
+        50,
+        step_size=0.1,
+        key=jax.random.split(KEY, (2, 301))[1, 300],
+        **options,
+    )
     close(batch.strategies[1, 300, 1], solo.strategies)
     assert batch["actions"][1, 300, 1].tolist() == solo["actions"].tolist()
-    assert batch.to_xarray(step_size=sizes, start=None).actions.dims == ("step_size", "start", "time", "player")
+    assert batch.to_xarray(step_size=sizes, start=None).actions.dims == (
+        "step_size",
+        "start",
+        "time",
+        "player",
+    )
 
 
 def test_records_cover_every_round():
     steps = 0.5 / np.sqrt(np.arange(40) + 1)
     below = mj.FirstTime(lambda state: state.strategy[0] < 0.3)
     options = {"step_size": mj.PowerLaw(0.5, 0.5), "rule": mj.rules.Optimistic()}
-    dense = mj.play(GAME, ENTROPY, RPS_START, range(41), record=["strategies", "played", "gap"], **options)
+    dense = mj.play(
+        GAME, ENTROPY, RPS_START, range(41), record=["strategies", "played", "gap"], **options
+    )
     record = ["average", "average_gap", "best_gap", "regret", {"below": below}]
     sparse = mj.play(GAME, ENTROPY, RPS_START, [0, 40], record=record, **options)
     played = np.asarray(dense["played"][:40])
@@ -50,7 +65,11 @@ def test_records_cover_every_round():
 
 def test_memory_does_not_grow_with_the_rounds():
     def memory(rounds):
-        run = jax.jit(lambda y: mj.play(GAME, ENTROPY, y, rounds, step_size=0.1, record=["average_gap"])["average_gap"])
+        run = jax.jit(
+            lambda y: mj.play(GAME, ENTROPY, y, rounds, step_size=0.1, record=["average_gap"])[
+                "average_gap"
+            ]
+        )
         return run.lower(np.ones((1000, 6))).compile().memory_analysis().temp_size_in_bytes
 
     assert memory(10**8) == memory(100)
@@ -64,7 +83,9 @@ def test_continuing_and_stepping_by_hand_equal_not_stopping():
     for name in record:
         close(rest[name], whole[name], 1e-14)
     learner = mj.learner(GAME, mj.Euclidean(), **EVERYTHING)
-    state, _ = jax.lax.scan(lambda s, _: (learner.step(s), None), learner.init(starts, KEY), length=20)
+    state, _ = jax.lax.scan(
+        lambda s, _: (learner.step(s), None), learner.init(starts, KEY), length=20
+    )
     close(state.strategy, whole.strategies, 1e-14)
     assert state.round.tolist() == [20] * 3
 
@@ -91,7 +112,14 @@ def test_networks_as_players():
     game = mj.games.continuous(costs, [mj.Parameters(first), mj.Parameters(second)])
     assert game.sizes == (2, 25)
     assert eqx.tree_equal(game.split(game.join(first, second)), (first, second))
-    run = mj.play(game, mj.Euclidean(), game.sample(KEY, 4), 3000, step_size=0.05, record=["strategies", "costs"])
+    run = mj.play(
+        game,
+        mj.Euclidean(),
+        game.sample(KEY, 4),
+        3000,
+        step_size=0.05,
+        record=["strategies", "costs"],
+    )
     lines, networks = game.split(run.strategies)
     close(lines.weight, np.full((4, 1, 1), 0.5), 1e-8)
     close(run["costs"], 0, 2e-3)
@@ -112,7 +140,16 @@ def test_networks_as_players():
 def test_derivatives(options):
     def loss(p):
         game, start = mj.games.zero_sum(RPS + p[0] * np.eye(3)), mj.Scores(p[1] * RPS_START)
-        run = mj.play(game, ENTROPY, start, [5, 20], step_size=p[2], discount=p[3], record=["strategies", "regret"], **options)
+        run = mj.play(
+            game,
+            ENTROPY,
+            start,
+            [5, 20],
+            step_size=p[2],
+            discount=p[3],
+            record=["strategies", "regret"],
+            **options,
+        )
         return run.strategies[:, 0].sum() + run["regret"].sum()
 
     check_derivatives(loss, [0.3, 1.0, 0.2, 0.1])
@@ -130,7 +167,16 @@ def test_a_diverging_member_fails_alone_and_spares_the_gradient():
 
 def test_traced_rounds_and_unsound_traced_values():
     def run(q, rounds):
-        return mj.play(GAME, mj.Tsallis(q), RPS_START, rounds, step_size=0.1, oracle=mj.oracles.Bandit(), key=KEY, record=["actions"])
+        return mj.play(
+            GAME,
+            mj.Tsallis(q),
+            RPS_START,
+            rounds,
+            step_size=0.1,
+            oracle=mj.oracles.Bandit(),
+            key=KEY,
+            record=["actions"],
+        )
 
     result = jax.jit(jax.vmap(run))(np.array([0.5, 1.5, 0.5]), np.array([5, 5, 2.5]))
     assert list(np.asarray(result.status)) == ["ok", "invalid_option", "invalid_option"]
@@ -140,17 +186,26 @@ def test_traced_rounds_and_unsound_traced_values():
 def test_programs_hold_no_callbacks():
     program = jax.jit(lambda y: mj.play(GAME, ENTROPY, y, 10, key=KEY, **EVERYTHING).strategies)
     for platform in ("cuda", "tpu"):
-        assert "callback" not in program.trace(np.ones((100, 6))).lower(lowering_platforms=(platform,)).as_text()
+        assert (
+            "callback"
+            not in program.trace(np.ones((100, 6))).lower(lowering_platforms=(platform,)).as_text()
+        )
 
 
-BANDIT, COURNOT = {"oracle": mj.oracles.Bandit(), "key": KEY}, {"game": mj.games.cournot([3], [[0], [0]]), "mirror": mj.Euclidean(), "start": None}
+BANDIT, COURNOT = (
+    {"oracle": mj.oracles.Bandit(), "key": KEY},
+    {"game": mj.games.cournot([3], [[0], [0]]), "mirror": mj.Euclidean(), "start": None},
+)
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         (BANDIT | {"mirror": mj.Euclidean()}, "Give `exploration` above 0"),
-        (BANDIT | {"mirror": mj.PerPlayer(ENTROPY, mj.Tsallis([0.5, 1.5]))}, "reaches the boundary"),
+        (
+            BANDIT | {"mirror": mj.PerPlayer(ENTROPY, mj.Tsallis([0.5, 1.5]))},
+            "reaches the boundary",
+        ),
         (BANDIT | COURNOT, "only a finite game has"),
         (BANDIT | {"key": None}, "needs a key"),
         (BANDIT | {"rule": mj.rules.Clairvoyant()}, "may have no solution"),
@@ -170,7 +225,13 @@ BANDIT, COURNOT = {"oracle": mj.oracles.Bandit(), "key": KEY}, {"game": mj.games
 )
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
 def test_unsound_requests_are_refused(changes, message, wrap):
-    arguments = {"game": GAME, "mirror": ENTROPY, "start": RPS_START, "rounds": 3, "step_size": 0.1} | changes
+    arguments = {
+        "game": GAME,
+        "mirror": ENTROPY,
+        "start": RPS_START,
+        "rounds": 3,
+        "step_size": 0.1,
+    } | changes
     with pytest.raises(ValueError, match=message):
         wrap(lambda: mj.play(**arguments))()
 

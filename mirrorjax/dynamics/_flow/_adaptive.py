@@ -127,7 +127,8 @@ class AdaptiveSteps(AbstractStepper):
         )
 
     def view(self, walk: Walk, target: Scalar) -> tuple[Point, Int[Array, ""]]:
-        # Where no step was due, as at the start, this term of value 0 gives the derivative in the time.
+        # Where no step was due, as at the start, this term of value 0 gives the derivative in the
+        # time.
         point = walk.point
         if self.times_may_move:
             late = target - point.time

@@ -171,7 +171,7 @@ def _check_noise(stepped: bool, keyed: bool) -> None:
 def _bound(
     times: Array, began: Array | None, dt: Array | None, max_steps: int | None
 ) -> tuple[int | None, bool]:
-    """The steps between recorded times that a derivative allows for, and whether that is a guess."""
+    """The steps between recorded times that a derivative allows for, and if that is a guess."""
     if is_eager():
         return None, False
     if dt is None or is_traced((times, dt)):

@@ -17,7 +17,7 @@ from mirrorjax.dynamics._status import Cause, fail
 
 
 class _Place(NamedTuple):
-    index: Int[Array, ""]  # the last grid time passed
+    cell: Int[Array, ""]  # the last grid time passed
     beyond: Scalar  # how far past it; not 0 only where a run was taken up off the grid
     number: Int[Array, ""]  # of the next step, which keys its random draws
 
@@ -55,15 +55,15 @@ class FixedSteps(AbstractStepper):
 
     def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""]:
         # A failed member keeps stepping, so that a tile shares one clock and needs no masks.
-        return walk.cursor[0].index < self._locate(target)[0]
+        return walk.cursor[0].cell < self._locate(target)[0]
 
     def step(self, walk: Walk, target: Scalar) -> Walk:
         place, solver_state = walk.cursor
-        end = (place.index + 1) * self.dt
+        end = (place.cell + 1) * self.dt
         step = self.equation.step(
             walk.point, self.dt - place.beyond, end, solver_state, place.number
         )
-        place = _Place(place.index + 1, jnp.zeros_like(self.dt), place.number + 1)
+        place = _Place(place.cell + 1, jnp.zeros_like(self.dt), place.number + 1)
         status = fail(walk.status, ~step.solved, Cause.solver_failed)
         return Walk(step.point, status, walk.steps + 1, (place, step.solver_state))
 
@@ -88,7 +88,10 @@ class FixedSteps(AbstractStepper):
         return Saved(self.dt, walk.point, walk.cursor[0])
 
     def _locate(self, time: Scalar) -> tuple[Int[Array, ""], Scalar]:
-        """The last grid time up to `time`, and the distance from it. Rounding counts as on the grid."""
+        """The last grid time up to `time`, and the distance from it.
+
+        Rounding counts as on the grid.
+        """
         ratio = lax.stop_gradient(time / self.dt)
         ratio = jnp.where((self.dt > 0) & (ratio < MOST_STEPS), ratio, 0)
         on_grid = jnp.abs(ratio - jnp.round(ratio)) <= 4 * self.rounding * ratio

@@ -15,7 +15,8 @@ from jaxtyping import Array, PyTree
 class Unrolled(diffrax.AbstractAdaptiveSolver):
     """One of diffrax's explicit Runge-Kutta methods, with its stages written out so that they fuse.
 
-    Without `adaptive` it keeps no state and estimates no error, and skips any stage only that needs.
+    Without `adaptive` it keeps no state and estimates no error, and skips any stage only that
+    needs.
     """
 
     method: diffrax.AbstractERK
@@ -124,11 +125,8 @@ def prepare(
             solver.solver, adaptive=False, differentiable=differentiable, rtol=rtol, atol=atol
         )
         return eqx.tree_at(lambda s: s.solver, solver, inner)
-    if isinstance(solver, diffrax.AbstractERK) and isinstance(
-        solver.tableau, diffrax.ButcherTableau
-    ):
-        if type(solver).step is diffrax.AbstractERK.step:
-            return Unrolled(solver, adaptive)
+    if isinstance(solver, diffrax.AbstractERK) and type(solver).step is diffrax.AbstractERK.step:
+        return Unrolled(solver, adaptive)
     if isinstance(solver, diffrax.AbstractRungeKutta) and solver.scan_kind is None:
         # diffrax's default loop over the stages has no forward mode.
         kind = "bounded" if differentiable else "lax"
@@ -151,7 +149,8 @@ def check_solver(solver: Any, *, adaptive: bool) -> None:
     split = isinstance(getattr(solver, "tableau", None), diffrax.MultiButcherTableau)
     if split or isinstance(solver, diffrax.SemiImplicitEuler | diffrax.AbstractFosterLangevinSRK):
         raise ValueError(
-            f"`solver` {name} needs an equation in two parts, which mirror play is not. Try Kvaerno5 or Tsit5."
+            f"`solver` {name} needs an equation in two parts, which mirror play is not. Try "
+            "Kvaerno5 or Tsit5."
         )
     if adaptive and not isinstance(solver, diffrax.AbstractAdaptiveSolver):
         raise ValueError(
@@ -182,10 +181,11 @@ def check_noise_solver(solver: diffrax.AbstractSolver, *, noisy: bool, additive:
     )
     if isinstance(solver, diffrax.AbstractWrappedSolver) or not isinstance(solver, consistent):
         raise ValueError(
-            f"`solver` {name} needs the noise on other intervals than its step. Use Euler, Heun or ShARK."
+            f"`solver` {name} needs the noise on other intervals than its step. Use Euler, Heun "
+            "or ShARK."
         )
     if not additive and not isinstance(solver, diffrax.AbstractItoSolver):
         raise ValueError(
-            f"`solver` {name} would solve the Stratonovich equation, which differs from Ito's where noise "
-            "depends on the state. Leave `solver` out, or use `diffrax.Euler()`."
+            f"`solver` {name} would solve the Stratonovich equation, which differs from Ito's "
+            "where noise depends on the state. Leave `solver` out, or use `diffrax.Euler()`."
         )

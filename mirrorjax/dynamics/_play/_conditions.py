@@ -37,8 +37,8 @@ def convergence_conditions(
 
     With steps of order `k^-p`, bias of order `k^-b` and noise of order `k^r`, they are: (A1)
     `0 <= p <= 1`; (A2) `b > 0`; (A3) the noise has such a bound; (A4) `r < 1/2`. The exponents are
-    read from numbers and `PowerLaw`s, taking the worst over players and batches. For an oracle of your
-    own, give `b` as `bias_power` and `r` as `noise_power`.
+    read from numbers and `PowerLaw`s, taking the worst over players and batches. For an oracle of
+    your own, give `b` as `bias_power` and `r` as `noise_power`.
 
     >>> import mirrorjax as mj
     >>> list(mj.convergence_conditions(0.1, mj.oracles.Bandit(mj.PowerLaw(0.1, 0.6))).failed)
@@ -58,15 +58,18 @@ def convergence_conditions(
         failed["A1"] = "the step sizes grow. Use a power of at least 0."
     if bias <= 0:
         failed["A2"] = (
-            "the oracle's bias does not vanish. Let its exploration, radius or bias decay, or with a delay the step size."
+            "the oracle's bias does not vanish. Let its exploration, radius or bias decay, or "
+            "with a delay the step size."
         )
     elif as_rule(rule).looks_ahead and slowest <= max(noise or 0, 0):
         failed["A2"] = (
-            "the rule looks a step ahead, a bias that need not vanish. Let the step size decay faster."
+            "the rule looks a step ahead, a bias that need not vanish. Let the step size decay "
+            "faster."
         )
     if noise is None:
         failed["A3"] = (
-            "importance weights have no bound without exploration. Explore by a PowerLaw of power below 1/2."
+            "importance weights have no bound without exploration. Explore by a PowerLaw of "
+            "power below 1/2."
         )
     elif noise >= 0.5:
         failed["A4"] = f"the noise grows like k^{noise:g}, and must grow more slowly than k^0.5."

@@ -77,7 +77,8 @@ class OnlineLearner(eqx.Module):
         if game is not None:
             if as_game(game).sizes != self.arguments["game"].sizes:
                 raise ValueError(
-                    f"`game` has sizes {game.sizes}, but the learner's are {self.arguments['game'].sizes}."
+                    f"`game` has sizes {game.sizes}, but the learner's are "
+                    f"{self.arguments['game'].sizes}."
                 )
             arguments["game"] = game
         return self._run(_advance, arguments)
@@ -102,7 +103,7 @@ def learner(
     discount: Option = 0.0,
     magnet: Numbers | None = None,
 ) -> OnlineLearner:
-    """The learner of `play`, as pure functions: `k` calls of `step` after `init` give its round `k`.
+    """The learner of `play`, as pure functions: `init` and `k` steps give its round `k`.
 
     >>> import mirrorjax as mj
     >>> hedge = mj.learner(mj.games.matching_pennies(), mj.Entropy(), step_size=0.1)

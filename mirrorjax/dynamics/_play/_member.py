@@ -10,7 +10,7 @@ from mirrorjax._arrays import cast_floats, common_float
 from mirrorjax.domains import Space
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, Walk, follow
 from mirrorjax.dynamics._play._rounds import Rounds
-from mirrorjax.dynamics._records import Point, Records
+from mirrorjax.dynamics._records import Memory, Point, Records
 from mirrorjax.dynamics._run import End
 from mirrorjax.dynamics._start import set_out
 from mirrorjax.dynamics._status import Cause, fail
@@ -57,7 +57,9 @@ def begin_member(
         differentiable,
     )
     earlier = start if isinstance(start, End) else None
-    walk = rounds.begin(Point(outset.time, score, None), status, earlier and earlier.stepper)
+    walk = rounds.begin(
+        Point(outset.time, score, Memory({}, {}, {})), status, earlier and earlier.stepper
+    )
     memory = (
         records.resume(earlier.point)
         if earlier

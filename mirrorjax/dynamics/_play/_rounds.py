@@ -63,7 +63,8 @@ class Rounds(AbstractStepper):
         )
         if jax.tree.map(jnp.shape, oracles) != jax.tree.map(jnp.shape, blank):
             raise ValueError(
-                "`oracle` and `rule` must keep the delay and the queries of the run given as `start`."
+                "`oracle` and `rule` must keep the delay and the queries of the run given as "
+                "`start`."
             )
         opening, _ = self._ask(saved.round, point.score, blank[0], _OPENING_QUERY, 0)
         last_signal = opening if saved.last_signal is None else saved.last_signal
@@ -131,7 +132,7 @@ class Rounds(AbstractStepper):
             actions = select(players == player, after.outcome.actions, before.outcome.actions)
             recall = after.recall._replace(last_signal=kept[1], oracles=kept[2])
             return _Round(
-                kept[0], recall, Outcome(*kept[3:], actions), before.solved & after.solved
+                kept[0], recall, Outcome._make((*kept[3:], actions)), before.solved & after.solved
             ), None
 
         blank = jax.eval_shape(lambda: self._turn(score, recall, 1, 0).outcome)
@@ -151,9 +152,10 @@ class Rounds(AbstractStepper):
             Turn(score, step_size * moving, ask, recall.last_signal, self.learner.recentre)
         )
         moved, surprises = move.score, recall.surprises
-        if surprises is not None:
-            # The update already heeds this round's surprise, so that a large one cannot throw it far.
-            surprises = surprises + self._squared(move.surprise * moving)
+        if recall.surprises is not None:
+            # The update already heeds this round's surprise, so that a large one cannot throw it
+            # far.
+            surprises = recall.surprises + self._squared(move.surprise * moving)
             step_size = self._step_size(recall.round, surprises)
             moved = jnp.where(
                 surprises > recall.surprises, score - step_size * moving * move.signal, moved

@@ -10,7 +10,10 @@ from mirrorjax.dynamics.noise._base import AbstractNoise
 
 @final
 class Additive(AbstractNoise):
-    """Independent noise `sigma dW` on every score. `sigma` is a number, a schedule or a `PerPlayer`."""
+    """Independent noise `sigma dW` on every score.
+
+    `sigma` is a number, a schedule or a `PerPlayer`.
+    """
 
     sigma: Any = option()
 

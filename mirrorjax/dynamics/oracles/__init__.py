@@ -1,6 +1,7 @@
 """What players are told in each round: estimates of the pseudogradient."""
 
 from mirrorjax.dynamics.oracles._bandit import Bandit
+from mirrorjax.dynamics.oracles._base import AbstractOracle
 from mirrorjax.dynamics.oracles._delayed import Delayed
 from mirrorjax.dynamics.oracles._exact import Exact
 from mirrorjax.dynamics.oracles._minibatch import Minibatch
@@ -9,4 +10,14 @@ from mirrorjax.dynamics.oracles._noisy import Noisy
 from mirrorjax.dynamics.oracles._one_point import OnePoint
 from mirrorjax.dynamics.oracles._pure_actions import PureActions
 
-__all__ = ["Bandit", "Delayed", "Exact", "Minibatch", "Noisy", "OnePoint", "PureActions", "moments"]
+__all__ = [
+    "AbstractOracle",
+    "Bandit",
+    "Delayed",
+    "Exact",
+    "Minibatch",
+    "Noisy",
+    "OnePoint",
+    "PureActions",
+    "moments",
+]

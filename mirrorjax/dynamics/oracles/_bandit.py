@@ -12,6 +12,11 @@ from mirrorjax.dynamics.oracles._sampling import AbstractSampling
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Geometry
 
+_UNEXPLORED = (
+    "Bandit feedback is biased under a mirror map that reaches the boundary, since an action of "
+    "chance zero is never seen. Give `exploration` above 0, or use a steep map such as Entropy."
+)
+
 
 @final
 class Bandit(AbstractSampling):
@@ -40,10 +45,7 @@ class Bandit(AbstractSampling):
         steep = (vertex == 1) | jnp.isinf(geometry.score(vertex))
         return {
             "`exploration` is a share of play, so it must be at most 1.": jnp.all(exploration <= 1),
-            "Bandit feedback is biased under a mirror map that reaches the boundary, since an action of "
-            "chance zero is never seen. Give `exploration` above 0, or use a steep map such as Entropy.": jnp.all(
-                steep | (exploration > 0)
-            ),
+            _UNEXPLORED: jnp.all(steep | (exploration > 0)),
         }
 
     def decay(self, step_power: float) -> Decay:

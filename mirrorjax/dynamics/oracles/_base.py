@@ -33,7 +33,7 @@ class Query(NamedTuple):
 
 
 class Feedback(NamedTuple):
-    """An oracle's answer: its `estimate` of F, the profile really `played`, and any sampled actions."""
+    """An `estimate` of F, the profile really `played`, and any sampled actions."""
 
     estimate: Vector
     played: Vector
@@ -42,14 +42,17 @@ class Feedback(NamedTuple):
 
 
 class Decay(NamedTuple):
-    """Exponents of an oracle's errors: bias `O(k^-bias)`, and noise `O(k^noise)` or None if unbounded."""
+    """An oracle's bias is `O(k^-bias)`, and its noise `O(k^noise)`; None if that has no bound."""
 
     bias: float = math.inf
     noise: float | None = -math.inf
 
 
 class AbstractOracle(Options):
-    """A pure rule from a `Query` to `Feedback`. Its fields made by `option` are checked `Setting`s in a run."""
+    """A pure rule from a `Query` to `Feedback`.
+
+    Its fields made by `option` are checked `Setting`s in a run.
+    """
 
     @abc.abstractmethod
     def respond(self, query: Query) -> Feedback:
@@ -88,8 +91,8 @@ def as_oracle(oracle: Any) -> AbstractOracle:
         return oracle
     if not callable(oracle) or isinstance(oracle, type):
         raise ValueError(
-            "`oracle` must be one from `mj.oracles`, such as `mj.oracles.Bandit(0.05)`, or a function "
-            f"`(game, strategy, key) -> estimate`, not {oracle!r:.80}."
+            "`oracle` must be one from `mj.oracles`, such as `mj.oracles.Bandit(0.05)`, or a "
+            f"function `(game, strategy, key) -> estimate`, not {oracle!r:.80}."
         )
     return _Function(as_function(oracle, "oracle"))
 

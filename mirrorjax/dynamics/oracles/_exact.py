@@ -7,7 +7,7 @@ from mirrorjax.dynamics.oracles._base import AbstractOracle, Decay, Feedback, Qu
 
 @final
 class Exact(AbstractOracle):
-    """The pseudogradient itself: in a finite game, each action's payoff against the mixed strategies."""
+    """The pseudogradient itself: in a finite game, the costs against mixed strategies."""
 
     @property
     def is_random(self) -> bool:

@@ -23,7 +23,10 @@ _CHUNK = 256  # outcomes held at once for each member
 
 
 class Moments(NamedTuple):
-    """For each coordinate of an oracle's estimate. `standard_error` is that of `mean`: 0 if `exact`."""
+    """For each coordinate of an oracle's estimate.
+
+    `standard_error` is that of `mean`: 0 if `exact`.
+    """
 
     mean: Float[Array, "... n"]
     bias: Float[Array, "... n"]
@@ -62,15 +65,17 @@ def moments(
     exact = outcomes <= _MOST_ENUMERATED or isinstance(oracle, Exact)
     if not exact and key is None:
         raise ValueError(
-            "These moments cannot be enumerated, so they need a key, such as `key=jax.random.key(0)`."
+            "These moments cannot be enumerated, so they need a key, such as "
+            "`key=jax.random.key(0)`."
         )
     count = (
         1 if isinstance(oracle, Exact) else int(outcomes) if exact else as_count(samples, "samples")
     )
     keys = None if exact or key is None else member_keys(key, **arguments)
-    return Moments(
-        *evaluate(_measure, **arguments, key=keys, round=np.int32(round), count=count), exact
+    mean, bias, second_moment, error = evaluate(
+        _measure, **arguments, key=keys, round=np.int32(round), count=count
     )
+    return Moments(mean, bias, second_moment, error, exact)
 
 
 def _measure(

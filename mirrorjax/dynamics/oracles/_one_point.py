@@ -17,8 +17,8 @@ from mirrorjax.mirrors import Geometry
 class OnePoint(AbstractOracle):
     """Each player moves by `radius` in a random direction `u`, and estimates `dim cost u / radius`.
 
-    The move starts from the nearest point that is `radius` inside the domain, so that what is played
-    is always feasible. On a simplex, directions lie in its plane.
+    The move starts from the nearest point that is `radius` inside the domain, so that what is
+    played is always feasible. On a simplex, directions lie in its plane.
     """
 
     radius: Any = option(sign="positive")

@@ -10,7 +10,10 @@ from mirrorjax.games import AbstractGame
 
 @final
 class PureActions(AbstractSampling):
-    """Players draw actions, and see what each of theirs would have paid. With entropy, this is Hedge."""
+    """Players draw actions, and see what each of theirs would have paid.
+
+    With entropy, this is Hedge.
+    """
 
     def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
         return game.operator(others)

@@ -18,7 +18,7 @@ class AbstractSampling(AbstractOracle):
 
     @abc.abstractmethod
     def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
-        """The estimate when each player draws its pure strategy in `own`, and meets those in `others`."""
+        """The estimate when players draw the pure strategies `own`, and meet `others`."""
 
     def distribution(self, query: Query) -> Vector:
         """The mixed strategies that actions are drawn from."""
@@ -31,8 +31,9 @@ class AbstractSampling(AbstractOracle):
     def for_game(self, game: AbstractGame) -> AbstractOracle:
         if not isinstance(game, AbstractFiniteGame):
             raise ValueError(
-                f"{type(self).__name__} draws pure actions, which only a finite game has. In a continuous "
-                "game use `mj.oracles.OnePoint` for payoff feedback, or `mj.oracles.Noisy`."
+                f"{type(self).__name__} draws pure actions, which only a finite game has. In a "
+                "continuous game use `mj.oracles.OnePoint` for payoff feedback, or "
+                "`mj.oracles.Noisy`."
             )
         return super().for_game(game)
 

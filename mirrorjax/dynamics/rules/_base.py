@@ -18,7 +18,10 @@ class Turn(NamedTuple):
     score: Vector
     step_size: Array  # a number or one for each coordinate; zero for players who wait
     ask: Callable[[Vector, int], tuple[Vector, Feedback]]
-    """The signal `G` at a score, and the feedback behind it. Each numbered query has its own draws."""
+    """The signal `G` at a score, and the feedback behind it.
+
+    Each numbered query has its own draws.
+    """
     last_signal: Vector | None
     recentre: Callable[[Vector], Vector]
 
@@ -39,7 +42,7 @@ class AbstractRule(eqx.Module):
     queries: ClassVar[int] = 1
     remembers_signal: ClassVar[bool] = False
     looks_ahead: ClassVar[bool] = True
-    """Whether its signal is taken a step away from the strategy, a bias of the order of the step."""
+    """Whether its signal is taken a step away from the strategy, which is a bias of that order."""
 
     @abc.abstractmethod
     def move(self, turn: Turn) -> Move:
@@ -53,6 +56,7 @@ def as_rule(rule: Any) -> AbstractRule:
     """Check the `rule` argument."""
     if not isinstance(rule, AbstractRule):
         raise ValueError(
-            f"`rule` must be one from `mj.rules`, such as `mj.rules.Optimistic()`, not {rule!r:.80}."
+            "`rule` must be one from `mj.rules`, such as `mj.rules.Optimistic()`, not "
+            f"{rule!r:.80}."
         )
     return rule

@@ -30,13 +30,15 @@ class Clairvoyant(AbstractRule):
     def check(self, game: AbstractGame, oracle: AbstractOracle) -> None:
         if oracle.samples_actions:
             raise ValueError(
-                "Clairvoyant play cannot use sampled actions: the feedback jumps as the strategy moves, so "
-                "the implicit step may have no solution. Use `mj.rules.Optimistic()`, or another oracle."
+                "Clairvoyant play cannot use sampled actions: the feedback jumps as the strategy "
+                "moves, so the implicit step may have no solution. Use `mj.rules.Optimistic()`, "
+                "or another oracle."
             )
         if sum(game.sizes) > _MOST_COORDINATES:
             raise ValueError(
-                f"Clairvoyant play solves a dense system, so it takes at most {_MOST_COORDINATES:,} "
-                f"coordinates, not {sum(game.sizes):,}. Use `mj.rules.Extragradient()`."
+                "Clairvoyant play solves a dense system, so it takes at most "
+                f"{_MOST_COORDINATES:,} coordinates, not {sum(game.sizes):,}. Use "
+                "`mj.rules.Extragradient()`."
             )
 
     def move(self, turn: Turn) -> Move:
@@ -61,7 +63,7 @@ class _Search(NamedTuple):
     guess: Vector  # on its way to the solution for the share `aim`
     aim: Scalar
     tries: Array
-    count: Array
+    iterations: Array
 
 
 def _follow_solution(
@@ -91,11 +93,15 @@ def _follow_solution(
                 jnp.where(lost, now.reached + stride / 4, now.aim),
             ),
             tries=jnp.where(settled | lost, 0, now.tries + 1),
-            count=now.count + 1,
+            iterations=now.iterations + 1,
         )
 
     def going(now: _Search) -> Array:
-        return (now.aim > now.reached) & (now.count < _MOST_ITERATIONS) & jnp.isfinite(start).all()
+        return (
+            (now.aim > now.reached)
+            & (now.iterations < _MOST_ITERATIONS)
+            & jnp.isfinite(start).all()
+        )
 
     none, whole = jnp.zeros((), start.dtype), jnp.ones((), start.dtype)
     last = lax.while_loop(

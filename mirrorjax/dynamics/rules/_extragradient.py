@@ -7,7 +7,10 @@ from mirrorjax.dynamics.rules._base import AbstractRule, Move, Turn
 
 @final
 class Extragradient(AbstractRule):
-    """`x <- x - step G(x - step G(x))`, from two independent queries. The second is what is played."""
+    """`x <- x - step G(x - step G(x))`, from two independent queries.
+
+    The second is what is played.
+    """
 
     queries: ClassVar[int] = 2
 

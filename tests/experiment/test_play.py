@@ -1,0 +1,51 @@
+import numpy as np
+import xarray
+
+CONFIG = """
+seed = 0
+[game]
+file = "pennies.csv"
+[mirror]
+kind = "entropy"
+[play]
+{}
+"""
+
+
+def results_of(command, tmp_path, table):
+    (tmp_path / "pennies.csv").write_text("1,-1\n-1,1\n")
+    result = command(CONFIG.format(table))
+    assert result.exit_code == 0, result.output
+    return result.stdout, xarray.load_dataset(tmp_path / "out" / "results.nc", engine="h5netcdf")
+
+
+def test_a_sweep_of_bandit_play(command, tmp_path):
+    table = """
+rounds = 10000
+step_size = 0.1
+oracle = { kind = "bandit", exploration = 0.05 }
+record = ["gap", "average_gap"]
+[sweep]
+starts = 16
+seeds = 4
+"play.step_size" = [0.01, 0.03, 0.1]
+"""
+    printed, results = results_of(command, tmp_path, table)
+    assert results.average_gap.dims == ("play.step_size", "start", "seed")
+    assert "At round 10000" in printed
+    assert len(np.unique(results.average_gap)) == 3 * 16 * 4
+    assert results.average_gap.median() < 0.1 < 1 < results.gap.median()
+
+
+def test_rules_delays_adaptive_steps_and_log_spaced_rounds(command, tmp_path):
+    table = """
+start = [0.8, 0.2, 0.5, 0.5]
+rounds = { log = [1, 1000, 13] }
+step_size = { kind = "adaptive_step", scale = 0.5 }
+rule = { kind = "optimistic" }
+oracle = { kind = "delayed", oracle = { kind = "exact" }, delay = 0 }
+lazy = false
+"""
+    _, results = results_of(command, tmp_path, table)
+    assert results.time.values.tolist() == [1, 2, 3, 6, 10, 18, 32, 56, 100, 178, 316, 562, 1000]
+    np.testing.assert_allclose(results.strategies[-1], 0.5, atol=1e-8)
