@@ -1,5 +1,7 @@
 """Differentiable game dynamics in JAX."""
 
+import sys
+
 from mirrorjax import analysis, games, io, mdg, plot
 from mirrorjax.domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
 from mirrorjax.dynamics import (
@@ -20,6 +22,10 @@ from mirrorjax.dynamics import (
 )
 from mirrorjax.mdg import MirrorDifferentialGame
 from mirrorjax.mirrors import Entropy, Euclidean, LogBarrier, Quadratic, Regularizer, Tsallis
+
+# So that `from mirrorjax.oracles import Bandit` works.
+for _module in (noise, oracles, rules):
+    sys.modules[_module.__name__.replace(".dynamics", "")] = _module
 
 __all__ = [
     "AdaptiveStep",

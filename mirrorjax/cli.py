@@ -12,6 +12,9 @@ from rich.table import Column, Table
 
 if TYPE_CHECKING:
     from mirrorjax.experiment import Summary
+    from mirrorjax.mdg import Report
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML file.")]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -23,7 +26,7 @@ def _commands() -> None:
 
 @app.command()
 def run(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML file.")],
+    config: ConfigPath,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where to write.", show_default="results/<config's name>"),
@@ -40,6 +43,18 @@ def run(
     if not outcome.results["ok"].any():
         _console(stderr=True).print("Error: every member failed.")
         raise typer.Exit(1)
+    if outcome.claims is not None:
+        _judge(outcome.claims)
+
+
+@app.command()
+def verify(config: ConfigPath) -> None:
+    """Check every claim of the mirror differential game for a config's game and mirror map."""
+    from mirrorjax.experiment import verify_config
+
+    with _one_line_errors(), _console(stderr=True).status("Verifying"):
+        claims = verify_config(config)
+    _judge(claims)
 
 
 def main() -> None:
@@ -62,6 +77,12 @@ def _one_line_errors() -> Iterator[None]:
             message = f"{error.filename}: {error.strerror}."
         _console(stderr=True).print(f"Error: {' '.join(message.split())}", soft_wrap=True)
         raise typer.Exit(2) from None
+
+
+def _judge(claims: "Report") -> None:
+    _console().print(str(claims), soft_wrap=True)
+    if not claims.passed:
+        raise typer.Exit(1)
 
 
 def _show(summary: "Summary") -> None:

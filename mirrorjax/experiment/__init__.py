@@ -2,5 +2,6 @@
 
 from mirrorjax.experiment._run import Outcome, run_config
 from mirrorjax.experiment._summary import Summary
+from mirrorjax.experiment._verify import verify_config
 
-__all__ = ["Outcome", "Summary", "run_config"]
+__all__ = ["Outcome", "Summary", "run_config", "verify_config"]

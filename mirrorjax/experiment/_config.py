@@ -46,6 +46,7 @@ class Settings(pydantic.BaseModel):
     mirror: Any
     flow: Table | None = None
     play: Table | None = None
+    verify: Table | None = None
     sweep: Table = {}
 
     def arithmetic(self) -> AbstractContextManager:
@@ -66,9 +67,18 @@ class Config:
     name: str
     text: str
     settings: Settings
-    job: str
     game_from_file: AbstractGame | None
     fingerprint: str  # of the values and the game file; comments and spacing do not count
+
+    @property
+    def job(self) -> str:
+        """The name of the table that says what to run."""
+        jobs = [name for name in JOBS if getattr(self.settings, name) is not None]
+        if len(jobs) != 1:
+            raise ValueError(
+                f"A run needs exactly one {' or '.join(f'[{x}]' for x in JOBS)} table."
+            )
+        return jobs[0]
 
     @property
     def tables(self) -> Table:
@@ -86,9 +96,6 @@ def read_config(path: Path) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
     settings = validate(Settings, content, "")
-    jobs = [name for name in JOBS if name in content]
-    if len(jobs) != 1:
-        raise ValueError(f"A config needs exactly one {' or '.join(f'[{x}]' for x in JOBS)} table.")
 
     # The limit on memory changes no result.
     values = settings.model_dump(exclude={"memory_limit_gb"}, exclude_defaults=True)
@@ -98,4 +105,4 @@ def read_config(path: Path) -> Config:
         with settings.arithmetic():
             game = read_game(file)
         digest.update(file.read_bytes())
-    return Config(path.stem, text, settings, jobs[0], game, digest.hexdigest())
+    return Config(path.stem, text, settings, game, digest.hexdigest())

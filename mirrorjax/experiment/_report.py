@@ -8,11 +8,18 @@ import xarray
 
 from mirrorjax.experiment._figures import Picture
 from mirrorjax.experiment._summary import Summary
+from mirrorjax.mdg import Report
 
 REPORT = "report.html"
 
 
-def render(name: str, results: xarray.Dataset, summary: Summary, pictures: list[Picture]) -> bytes:
+def render(
+    name: str,
+    results: xarray.Dataset,
+    summary: Summary,
+    pictures: list[Picture],
+    claims: Report | None,
+) -> bytes:
     """The page, with its figures inside it."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mirrorjax.experiment", "."),
@@ -25,6 +32,7 @@ def render(name: str, results: xarray.Dataset, summary: Summary, pictures: list[
         name=name,
         summary=summary,
         pictures=pictures,
+        claims=claims,
         made=results.attrs,
         versions=json.loads(results.attrs["versions"]),
     )

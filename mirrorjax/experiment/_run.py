@@ -13,6 +13,8 @@ from mirrorjax.experiment._report import REPORT, render
 from mirrorjax.experiment._store import RESULTS, check_folder, provenance, save_files, save_results
 from mirrorjax.experiment._summary import Summary, summarise
 from mirrorjax.experiment._sweep import Sweep
+from mirrorjax.experiment._verify import prepare_verification
+from mirrorjax.mdg import Report
 
 
 class Outcome(NamedTuple):
@@ -21,6 +23,7 @@ class Outcome(NamedTuple):
     results: xarray.Dataset
     summary: Summary
     files: list[str]
+    claims: Report | None  # if the config has a `[verify]` table
 
 
 def run_config(path: Path, folder: Path) -> Outcome:
@@ -35,18 +38,20 @@ def run_config(path: Path, folder: Path) -> Outcome:
     with config.settings.arithmetic():
         check_size(config, sweep)
         batch = Batch.build(config, sweep)
+        verification = None if config.settings.verify is None else prepare_verification(config)
         check_folder(folder, config, [REPORT, *FILES])
         folder.mkdir(parents=True, exist_ok=True)
         results = _simulate(batch).assign_attrs(provenance(config))
         check_folder(folder, config, [REPORT, *FILES])  # another run may have finished meanwhile
         save_results(folder, results)
         paths = trace_paths(config, sweep, results["time"].max().item())
+        claims = None if verification is None else verification()
 
     summary, pictures = summarise(results), draw(results, paths)
     others = {picture.file: picture.png for picture in pictures}
-    others[REPORT] = render(config.name, results, summary, pictures)
+    others[REPORT] = render(config.name, results, summary, pictures, claims)
     save_files(folder, others)
-    return Outcome(results, summary, [RESULTS, *others])
+    return Outcome(results, summary, [RESULTS, *others], claims)
 
 
 def _simulate(batch: Batch) -> xarray.Dataset:

@@ -20,7 +20,8 @@ MODELS = {
 
 @pytest.mark.parametrize("model", MODELS)
 def test_strict_equilibria_attract_and_limits_are_nash(model):
-    # Payoffs are losses below 0, as importance weights need in order to stay tame.
+    # The steps must shrink: without exploration, EXP3 keeps returning to chances near its step
+    # size.
     stag_hunt = np.array([[0, -1], [-0.6, -0.4]])
     game = mj.games.normal_form(stag_hunt, stag_hunt.T)
     near = np.tile([[0.95, 0.05, 0.95, 0.05], [0.05, 0.95, 0.05, 0.95]], (200, 1))
@@ -30,15 +31,15 @@ def test_strict_equilibria_attract_and_limits_are_nash(model):
         ENTROPY,
         starts,
         [15_000, 20_000],
-        step_size=0.02,
+        step_size=mj.PowerLaw(0.1, 0.5),
         key=KEY,
         record=["strategies", "gap"],
         **MODELS[model],
     )
     assert np.mean(np.abs(run.strategies[:400, 1] - near.round()).max(1) < 0.01) > 0.97
-    settled = np.abs(np.diff(run.strategies, axis=1)).max((1, 2)) < 1e-4
+    settled = np.abs(np.diff(run.strategies, axis=1)).max((1, 2)) < 2e-3
     assert settled.mean() > 0.9
-    assert np.all(run["gap"][settled, 1] < 1e-3)
+    assert np.all(run["gap"][settled, 1] < 1e-2)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -2,9 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
-import mirrorjax as mj
-from mirrorjax.dynamics.oracles import (
+from mirrorjax.oracles import (
     Bandit,
     Delayed,
     Exact,
@@ -14,6 +12,8 @@ from mirrorjax.dynamics.oracles import (
     PureActions,
     moments,
 )
+
+import mirrorjax as mj
 from tests.checks import close, decay, within_error
 from tests.reference import bimatrix, case
 

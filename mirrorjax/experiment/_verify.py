@@ -1,0 +1,46 @@
+"""Checking the claims of the mirror differential game for a config's game and mirror map."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from mirrorjax.experiment._config import Config, read_config
+from mirrorjax.experiment._schema import parameters, suggest
+from mirrorjax.experiment._values import build, build_arguments
+from mirrorjax.mdg import MirrorDifferentialGame, Report
+
+_SUPPLIED = ("game", "mirror", "self", "key", "value", "policy")
+_HORIZON = 1.0
+
+
+def verify_config(path: Path) -> Report:
+    """Check every claim for the config at `path`. Its `[verify]` table is optional."""
+    config = read_config(path)
+    with config.settings.arithmetic():
+        return prepare_verification(config)()
+
+
+def prepare_verification(config: Config) -> Callable[[], Report]:
+    """Check the `[verify]` table now, and return the work to do."""
+    settings = config.settings
+    if swept := [name for name in settings.sweep if name.split(".")[0] in ("game", "mirror")]:
+        raise ValueError(
+            f"Claims are verified for one game and map, but `sweep` varies {swept[0]}."
+        )
+    table, steps = (
+        {"horizon": _HORIZON} | (settings.verify or {}),
+        (MirrorDifferentialGame, MirrorDifferentialGame.verify),
+    )
+    known = [name for step in steps for name in parameters(step) if name not in _SUPPLIED]
+    for name in table.keys() - known:
+        raise ValueError(f"`verify.{name}` is not a known key. {suggest(name, known)}")
+    building, checking = (
+        build_arguments(
+            step, {k: v for k, v in table.items() if k in parameters(step)}, "verify", _SUPPLIED
+        )
+        for step in steps
+    )
+    game = config.game_from_file or build(settings.game, "game", "game")
+    mdg = MirrorDifferentialGame(game, build(settings.mirror, "mirror", "mirror"), **building)
+    return lambda: mdg.verify(jax.random.key(settings.seed), **checking)

@@ -1,0 +1,46 @@
+"""The examples in the docs run, in JAX's default precision."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import mirrorjax as mj
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: "\n".join(blocks)
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    # The command line's example opens the results of the demo.
+    if page.name != "command-line.md"
+    and (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_page(page, float32, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(ROOT)
+    exec(compile(PAGES[page], page, "exec"), {})
+
+
+def test_docstrings(float32):
+    names = [module.name for module in pkgutil.walk_packages(mj.__path__, "mirrorjax.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
+
+
+def test_public_names():
+    assert set(mj.__all__) == {
+        *("Ball", "Box", "Orthant", "Parameters", "Reals", "Simplex", "PerPlayer"),
+        *("Entropy", "Euclidean", "LogBarrier", "Quadratic", "Regularizer", "Tsallis"),
+        *("flow", "play", "learner", "convergence_conditions", "AdaptiveStep", "PowerLaw"),
+        *("FirstTime", "Run", "Scores", "State", "Status", "MirrorDifferentialGame"),
+        *("analysis", "games", "io", "mdg", "noise", "oracles", "plot", "rules"),
+    }
+    assert importlib.import_module("mirrorjax.oracles") is mj.oracles
