@@ -100,6 +100,13 @@ def test_params_batch_under_vmap():
     close(games.pseudogradient([1, 2]), [[0, 0], [1, 2], [2, 4]])
 
 
+def test_a_method_can_be_jitted_directly():
+    for scale in (1, 2):
+        close(
+            jax.jit(mj.games.zero_sum(scale * RPS).gap)(np.array([1.0, 0, 0, 1, 0, 0])), 2 * scale
+        )
+
+
 def test_split_and_join_undo_each_other():
     game = mj.games.variational(lambda y: y, [mj.Reals(1), mj.Simplex(3), mj.Reals(1)])
     y = game.sample(jax.random.key(0), (2, 3))

@@ -36,6 +36,10 @@ class AbstractBatched(eqx.Module):
         rows, rank = flat[index], self.marker.ndim
         return map_arrays(lambda x: x.reshape(flat.size, *x.shape[rank:])[rows], self)
 
+    def __hash__(self) -> int:
+        # Arrays have no hash, and `jax.jit(game.gap)` needs one.
+        return id(self)
+
     def __iter__(self) -> Iterator[Self]:
         if not self.batch_shape:
             raise TypeError(

@@ -333,4 +333,4 @@ def test_importing_changes_no_setting_and_loads_nothing_heavy():
         "assert all(jax.config.values[name] == value for name, value in before.items())\n"
         "assert not {'matplotlib', 'xarray', 'pandas', 'pydantic', 'typer'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script], check=True)

@@ -7,8 +7,11 @@ from typing import Any, ClassVar, final
 import diffrax
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import optimistix
 from jaxtyping import Array, PyTree
+
+_FLOAT32_ROOTS = 1e-5  # the tightest tolerance that an implicit stage can meet
 
 
 @final
@@ -133,6 +136,10 @@ def prepare(
         solver = eqx.tree_at(lambda s: s.scan_kind, solver, kind, is_leaf=lambda x: x is None)
     if isinstance(solver, diffrax.AbstractImplicitSolver):
         unset = diffrax.ImplicitEuler().root_finder.rtol
+        if solver.root_finder.rtol is unset and rtol.dtype == "float32":
+            # diffrax's default takes float32 rounding for divergence, and then rejects most steps.
+            chord = optimistix.Chord(*(jnp.maximum(x, _FLOAT32_ROOTS) for x in (rtol, atol)))  # pyright: ignore[reportArgumentType]
+            return eqx.tree_at(lambda s: s.root_finder, solver, chord)
         for name, value in {"rtol": rtol, "atol": atol, "norm": optimistix.rms_norm}.items():
             if getattr(solver.root_finder, name) is unset:
                 solver = eqx.tree_at(operator.attrgetter(f"root_finder.{name}"), solver, value)

@@ -83,6 +83,10 @@ class OnlineLearner(eqx.Module):
             arguments["game"] = game
         return self._run(_advance, arguments)
 
+    def __hash__(self) -> int:
+        # Arrays have no hash, and `jax.jit(learner.step)` needs one.
+        return id(self)
+
     def _run(self, member: Callable[..., LearnerState], arguments: dict[str, Any]) -> LearnerState:
         choices = Choices(common_float(arguments), self.lazy, self.alternate)
         return map_members(

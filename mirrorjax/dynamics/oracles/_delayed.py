@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PyTree
 
-from mirrorjax._arrays import Numbers, as_float, is_traced, require
+from mirrorjax._arrays import as_float, is_traced, require
 from mirrorjax.domains import Scalar, Space
-from mirrorjax.dynamics._schedules import AbstractSchedule, as_constant
+from mirrorjax.dynamics._schedules import as_constant
 from mirrorjax.dynamics.oracles._base import AbstractOracle, Decay, Feedback, Query, as_oracle
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Geometry
@@ -24,12 +24,12 @@ class Delayed(AbstractOracle):
     The longest delay sets the size of a buffer, so `delay` cannot be traced.
     """
 
-    oracle: AbstractOracle
-    delay: AbstractSchedule
-    slots: int = eqx.field(static=True)
+    oracle: Any
+    delay: Any
+    slots: int = eqx.field(static=True, init=False)
 
-    def __init__(self, oracle: Any, delay: Numbers) -> None:
-        self.oracle, delay = as_oracle(oracle), as_float(delay, "delay")
+    def __post_init__(self) -> None:
+        delay = as_float(self.delay, "delay")
         if is_traced(delay):
             raise ValueError(
                 "`delay` cannot be traced. For a batch of delays, give an array of them."
@@ -39,7 +39,8 @@ class Delayed(AbstractOracle):
             delay,
             message=f"`delay` must be a whole number of rounds from 0 to {_LONGEST_DELAY:,}.",
         )
-        self.delay, self.slots = as_constant(delay), int(np.max(np.asarray(delay))) + 1
+        self.oracle, self.delay = as_oracle(self.oracle), as_constant(delay)
+        self.slots = int(np.max(np.asarray(delay))) + 1
 
     @property
     def is_random(self) -> bool:
