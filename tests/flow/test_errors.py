@@ -33,7 +33,7 @@ ORTHANT = mj.games.affine([[1]], [0], mj.Orthant(1))
         ({"game": ORTHANT, "mirror": mj.LogBarrier(), "start": None}, "only negative scores"),
         (
             {"start": np.tile(RPS_START, (4, 1)), "rate": [1, 2]},
-            r"do not broadcast: `start` \(4,\), `rate` \(2,\)",
+            r"do not broadcast: `rate` \(2,\), `start` \(4,\)",
         ),
         ({"times": [2, 1]}, "never decreasing"),
         ({"times": -1}, "counted from 0"),
