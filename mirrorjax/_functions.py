@@ -1,5 +1,6 @@
 """Holding and calling users' pure functions."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ def as_function(fn: Any, name: str) -> Callable[..., Any]:
     """Return `fn` as a pytree, so that the object holding it can cross `jit` and `vmap`."""
     if not callable(fn):
         raise ValueError(f"`{name}` must be a function, not {fn!r:.80}.")
+    if inspect.ismethod(fn) and not jax.tree_util.all_leaves([fn.__self__]):
+        return jax.tree_util.Partial(fn.__func__, fn.__self__)
     return _Static(fn) if jax.tree_util.all_leaves([fn]) else fn
 
 

@@ -89,7 +89,10 @@ def _show(summary: "Summary") -> None:
     console = _console()
     for fact, value in summary.facts.items():
         console.print(f"{fact}: {value}", soft_wrap=True)
-    columns = (Column(heading, justify="right", overflow="fold") for heading in summary.header)
+    columns = (
+        Column(heading, justify="right", overflow="fold", min_width=max(map(len, heading.split())))
+        for heading in summary.header
+    )
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in summary.rows:
         table.add_row(*row)

@@ -23,6 +23,9 @@ class AbstractBatched(eqx.Module):
 
     marker: eqx.AbstractVar[Float[Array, "*batch"]]
 
+    # Equinox's own bound methods hash their arrays, which `jax.jit(game.gap)` cannot do.
+    __getattribute__ = object.__getattribute__
+
     @property
     def batch_shape(self) -> tuple[int, ...]:
         """The shape of the batch; `()` for a single object."""
@@ -35,10 +38,6 @@ class AbstractBatched(eqx.Module):
             flat = jnp.asarray(flat)
         rows, rank = flat[index], self.marker.ndim
         return map_arrays(lambda x: x.reshape(flat.size, *x.shape[rank:])[rows], self)
-
-    def __hash__(self) -> int:
-        # Arrays have no hash, and `jax.jit(game.gap)` needs one.
-        return id(self)
 
     def __iter__(self) -> Iterator[Self]:
         if not self.batch_shape:

@@ -46,17 +46,26 @@ def trace_paths(config: Config, sweep: Sweep, end: float) -> xarray.Dataset:
         # Only the values of the times may change from pass to pass, or each would compile.
         times = np.pad(times, (0, _PATH_TIMES - len(times)), "edge")
         run = batch.run(**{batch.job.clock: times}, record=["strategies"])
-        turns = 0 if batch.is_random else _turns(np.asarray(run.strategies))
+        paths = np.moveaxis(np.asarray(run.strategies), -2, -1).reshape(-1, _PATH_TIMES)
+        turns = _swings(paths) if batch.is_random else _turns(paths)
         if turns <= 2 * _LEGIBLE_TURNS:
             return batch.label(run)
         end *= _LEGIBLE_TURNS / turns
 
 
-def _turns(strategies: np.ndarray) -> int:
+def _turns(paths: np.ndarray) -> int:
     """The most times that one path visibly changes direction."""
-    paths = np.moveaxis(strategies, -2, -1).reshape(-1, _PATH_TIMES)
     visible = 1e-3 * np.abs(paths[np.isfinite(paths)]).max(initial=0)
     return max(int(np.sum(np.diff(steps[abs(steps) > visible] > 0))) for steps in np.diff(paths))
+
+
+def _swings(paths: np.ndarray) -> int:
+    """The most times that one noisy path crosses the middle half of the range of all."""
+    finite = paths[np.isfinite(paths)]
+    if not finite.size:
+        return 0
+    apart, band = paths - (finite.min() + finite.max()) / 2, np.ptp(finite) / 4
+    return max(int(np.sum(np.diff(path[abs(path) > band] > 0))) for path in apart)
 
 
 def draw(results: xarray.Dataset, paths: xarray.Dataset) -> list[Picture]:

@@ -58,6 +58,8 @@ class OnlineLearner(eqx.Module):
     lazy: bool = eqx.field(static=True)
     alternate: bool = eqx.field(static=True)
 
+    __getattribute__ = object.__getattribute__  # so that `jax.jit(learner.step)` can hash it
+
     def init(
         self, start: Numbers | Scores | None = None, key: PRNGKeyArray | None = None
     ) -> LearnerState:
@@ -82,10 +84,6 @@ class OnlineLearner(eqx.Module):
                 )
             arguments["game"] = game
         return self._run(_advance, arguments)
-
-    def __hash__(self) -> int:
-        # Arrays have no hash, and `jax.jit(learner.step)` needs one.
-        return id(self)
 
     def _run(self, member: Callable[..., LearnerState], arguments: dict[str, Any]) -> LearnerState:
         choices = Choices(common_float(arguments), self.lazy, self.alternate)
