@@ -10,8 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import jax
 
+from benchmarks.targets import WORKLOADS
 from benchmarks.timing import COLUMNS, ROUNDS, measure
-from benchmarks.workloads import WORKLOADS
 
 
 def main() -> int:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import jax
 
-from benchmarks.workloads import WORKLOADS
+from benchmarks.targets import WORKLOADS
 
 ROUNDS = 7
 ERROR_MARGIN = 1.1  # the same method gives the same error up to rounding
 ROUNDING = 25  # in units of the last place: a random walk over 100 steps of six stages
-COLUMNS = "{:<21} {:>9} {:>11} {:>6} {:>6} {:>8} {:>10} {:>7} {:>10} {:>7}  {}"
+COLUMNS = "{:<22} {:>9} {:>11} {:>6} {:>6} {:>8} {:>10} {:>7} {:>10} {:>7}  {}"
 
 
 def seconds(run: Callable[[], jax.Array]) -> float:

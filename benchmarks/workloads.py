@@ -221,21 +221,3 @@ def optimistic() -> Workload:
         lambda: baseline(payoffs),
         _against(run, payoffs),
     )
-
-
-WORKLOADS: dict[str, tuple[Callable[[], Workload], float]] = {
-    "replicator, adaptive": (functools.partial(replicator, None), 10),
-    "replicator, fixed": (functools.partial(replicator, 0.2), 15),
-    "projection, adaptive": (projection, 15),
-    "stochastic Cournot": (stochastic_cournot, 5),
-    "EXP3": (exp3, 5),
-    "optimistic, many games": (optimistic, 5),
-    "Tsallis, adaptive": (tsallis, 10),
-    "own costs, adaptive": (own_costs, 5),
-    "gradient, fixed": (functools.partial(gradient, 0.2), 10),
-    "gradient, adaptive": (functools.partial(gradient, None), 2),
-    "jit(vmap), adaptive": (functools.partial(under_users_vmap, None), 4),
-    "jit(vmap), fixed": (functools.partial(under_users_vmap, 0.2), 4),
-    "one trajectory": (functools.partial(replicator, END / 2000, count=1), 1),
-}
-"""Each with its target ratio of warm times in float32; in float64, two thirds of that."""

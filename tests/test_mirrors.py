@@ -138,6 +138,10 @@ def test_a_numerical_choice_has_implicit_derivatives():
     )
 
 
+def test_a_numerical_choice_whose_start_is_already_centred():
+    close(mj.Regularizer(half_square).choice([[-1.0], [0.5]], mj.Orthant(1)), [[0], [0.5]], 1e-11)
+
+
 def test_a_numerical_choice_without_a_maximiser_is_nan():
     bounded_slope = mj.Regularizer(lambda y: jnp.sqrt(1 + y @ y))
     found = bounded_slope.choice([[0.6], [2.0]], mj.Reals(1))

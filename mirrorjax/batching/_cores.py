@@ -12,7 +12,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array
 
-from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching._jaxprs import all_equations, expanded
 from mirrorjax.batching._progress import bar
 from mirrorjax.batching._tiles import Tiling, choose_tiling, run_batch, run_tiles
 
@@ -35,6 +35,7 @@ def run_eagerly(
     *operands: Any, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool
 ) -> list[Array]:
     """Run every member now, on all cores if the operands are on a CPU."""
+    program = expanded(program)
     arrays = [x if isinstance(x, jax.Array) else jax.device_put(x) for x in operands]
     devices = set().union(*(array.devices() for array in arrays)) or {jax.devices()[0]}
     platform = "cpu" if next(iter(devices)).platform == "cpu" else "accelerator"

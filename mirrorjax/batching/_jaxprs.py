@@ -1,11 +1,13 @@
 """Reading and building jaxprs. What differs between JAX versions is here."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 from jax.core import Tracer, eval_context, eval_jaxpr
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, get_opaque_trace_state, jaxprs_in_params
+from jax.interpreters import partial_eval
 from jaxtyping import Array, PyTree
 
 # Primitives that only call a jaxpr, with the parameter that holds it. Derivatives are taken before
@@ -20,10 +22,19 @@ _CALLS = {
 }
 
 
+@functools.lru_cache(maxsize=256)
+def expanded(program: ClosedJaxpr) -> ClosedJaxpr:
+    """`program` in basic operations.
+
+    From jax 0.11, `custom_root` and others are single equations.
+    """
+    return partial_eval.lower_jaxpr2(program) if program.is_high else program  # pyright: ignore[reportAttributeAccessIssue]
+
+
 def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
     """The jaxpr that `eqn` merely calls, if it is such a call."""
     if eqn.primitive.name == "members" and not eqn.params["batch"]:
-        return eqn.params["program"]
+        return expanded(eqn.params["program"])
     if eqn.primitive.name not in _CALLS:
         return None
     jaxpr = eqn.params[_CALLS[eqn.primitive.name]]
@@ -39,7 +50,8 @@ def all_equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
     """The equations of `jaxpr` and of every jaxpr inside it."""
     for eqn in jaxpr.eqns:
         yield eqn
-        for inner in jaxprs_in_params(eqn.params):
+        called = called_jaxpr(eqn)
+        for inner in jaxprs_in_params(eqn.params) if called is None else [called.jaxpr]:
             yield from all_equations(inner)
 
 

@@ -24,6 +24,7 @@ Mask = tuple[bool, ...]
 
 members_p = Primitive("members")
 members_p.multiple_results = True
+members_p.is_high = lambda *_, **__: False  # its program is expanded when it is run
 members_p.def_impl(run_eagerly)
 for _platform, _kind in (("cpu", "cpu"), (None, "accelerator")):
     _lowering = mlir.lower_fun(functools.partial(run_batch, platform=_kind), multiple_results=True)

@@ -12,7 +12,7 @@ from jax.core import ShapedArray
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, Int
 
-from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching._jaxprs import all_equations, expanded
 from mirrorjax.batching._lanes import Tile
 from mirrorjax.batching._progress import report_tile
 from mirrorjax.batching._reuse import Reuse
@@ -105,6 +105,7 @@ def run_batch(
     """Run every member within one compiled program."""
     if math.prod(batch) == 0:
         return [jnp.zeros((*batch, *aval.shape), aval.dtype) for aval in program.out_avals]
+    program = expanded(program)
     tiling = choose_tiling(program, batch, platform)
     outputs = run_tiles(
         program, tiling, quiet, jnp.arange(tiling.count, dtype=jnp.int32), *operands

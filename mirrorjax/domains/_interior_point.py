@@ -125,6 +125,8 @@ class _Problem(NamedTuple):
 
         point, multipliers = point + length * move, multipliers + length * shift
         settled = jnp.all((loosening <= slack / 8 + floor) & (prices + repricing >= -prices / 8))
+        # A step that only recentres at the same barrier says nothing of the distance left.
+        settled &= now.barrier <= 0.6 * (prices * slack).max(initial=0)
         prices = jnp.maximum(prices + length * repricing, prices * _SHRINK / 2)
         # A short step far from the solution is one that a small slack holds back.
         error = jnp.abs(move / jnp.maximum(jnp.abs(point), extent)).max() + jnp.where(settled, 0, 1)

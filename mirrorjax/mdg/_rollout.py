@@ -190,9 +190,5 @@ class _LiftedKernel(AbstractKernel):
 
     def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
         size = self.geometry.layout.offsets[-1]
-        kicked = self.geometry.per_coordinate(
-            lambda kernel, x, *draws: kernel.diffuse(x, jnp.stack(draws[: kernel.normals])),
-            score[:size],
-            *normals[:, :size],
-        )
+        kicked = self.geometry.diffuse(score[:size], normals[:, :size])
         return jnp.concatenate([kicked, score[size:]])

@@ -103,6 +103,14 @@ class Geometry(eqx.Module):
         """What can be taken from `score` without changing any strategy."""
         return self.per_coordinate(lambda kernel, x: kernel.domain.score_shift(x), score)
 
+    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
+        """The score after the noise alone has run for a step, the variance of `normals`."""
+
+        def diffuse(kernel: AbstractKernel, score: Vector, *normals: Vector) -> Vector:
+            return kernel.diffuse(score, jnp.stack(normals[: kernel.normals]))
+
+        return self.per_coordinate(diffuse, score, *normals)
+
     def noise(self, score: Vector, normal: Vector) -> Vector:
         """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""
         return self.per_coordinate(lambda kernel, x, w: kernel.noise(x, w), score, normal)

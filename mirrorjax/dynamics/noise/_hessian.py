@@ -9,7 +9,7 @@ from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.dynamics._learner import Learner, scale_finite
 from mirrorjax.dynamics._schedules import option
 from mirrorjax.dynamics.noise._base import AbstractNoise
-from mirrorjax.mirrors import AbstractKernel, Mirrors, check_hessian_noise
+from mirrorjax.mirrors import Mirrors, check_hessian_noise
 
 
 @final
@@ -37,13 +37,7 @@ class Hessian(AbstractNoise):
         self, learner: Learner, time: Scalar, score: Vector, normals: Float[Array, "draws n"]
     ) -> Vector:
         """The score after the noise alone, for `normals` of variance equal to the step."""
-
-        def diffuse(kernel: AbstractKernel, score: Vector, *normals: Vector) -> Vector:
-            return kernel.diffuse(score, jnp.stack(normals[: kernel.normals]))
-
         temperature = learner.temperature.at(time)
         spread = jnp.sqrt(2 * self.eps.at(time) / temperature)
-        kicked = learner.geometry.per_coordinate(
-            diffuse, learner.cooled(time, score), *(spread * normals)
-        )
+        kicked = learner.geometry.diffuse(learner.cooled(time, score), spread * normals)
         return scale_finite(kicked, temperature)
