@@ -46,6 +46,7 @@ def reductions(x, a):
         short,
         table.sum(),
         jnp.cumsum(x),
+        jnp.cumsum(table),
         (x > 0).all(),
         (x > 1).any(),
         jnp.argmax(x),
@@ -171,10 +172,9 @@ def test_values_match_vmap(fn):
 def test_gradients_match_vmap(fn):
     x = RNG.normal(size=(37, 6))
     ours = jax.grad(lambda x, a: total(map_members(fn, x=leading(x, 1), a=a)), (0, 1))
+    # Not jitted: XLA can then lose part of the gradient of a maximum, as in `ties`.
     plain = jax.grad(lambda x, a: total(jax.vmap(fn, (0, None))(x, a)), (0, 1))
-    jax.tree.map(
-        lambda a, b: close(a, b, 1e-9), jax.jit(ours)(x, SHARED), jax.jit(plain)(x, SHARED)
-    )
+    jax.tree.map(lambda a, b: close(a, b, 1e-9), jax.jit(ours)(x, SHARED), plain(x, SHARED))
 
 
 def product(x, a):

@@ -1,4 +1,4 @@
-"""The examples in the docs run, in JAX's default precision."""
+"""The examples in the docs run, in JAX's default precision unless they ask for float64."""
 
 import doctest
 import importlib
@@ -6,6 +6,7 @@ import pkgutil
 import re
 from pathlib import Path
 
+import jax
 import matplotlib
 import pytest
 
@@ -22,10 +23,11 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_page(page, float32, monkeypatch):
+def test_page(page, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(ROOT)
-    exec(compile(PAGES[page], page, "exec"), {})
+    with jax.enable_x64("jax_enable_x64" in PAGES[page]):
+        exec(compile(PAGES[page], page, "exec"), {})
 
 
 def test_docstrings(float32):

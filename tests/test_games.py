@@ -107,6 +107,17 @@ def test_a_method_can_be_jitted_directly():
         )
 
 
+def test_a_gradient_step_on_a_game_leaves_it_whole():
+    game = mj.games.zero_sum(RPS)
+    stepped = jax.tree.map(
+        lambda x, g: x - 0.1 * g, game, jax.grad(lambda g: g.costs(RPS_START)[0])(game)
+    )
+    close(
+        stepped.gap(RPS_START),
+        mj.games.zero_sum(RPS + 0.1 * np.outer(RPS_START[:3], RPS_START[3:])).gap(RPS_START),
+    )
+
+
 def test_split_and_join_undo_each_other():
     game = mj.games.variational(lambda y: y, [mj.Reals(1), mj.Simplex(3), mj.Reals(1)])
     y = game.sample(jax.random.key(0), (2, 3))

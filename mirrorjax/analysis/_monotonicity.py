@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from mirrorjax._arrays import as_count, cast_floats, common_float, is_traced
 from mirrorjax._linalg import cholesky, matmul, solve_general
 from mirrorjax.analysis._structure import degree, potential, steep_players
-from mirrorjax.batching import evaluate, member_keys
+from mirrorjax.batching import evaluate, member_keys, void_if_invalid
 from mirrorjax.domains import PerPlayer, Scalar, Space, Vector
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import AbstractMirror, Geometry, Mirrors, as_mirrors
@@ -105,7 +105,7 @@ def _on_member(
             mu = jnp.where(exact, 0, jnp.fmin(mu, found))
         else:
             mu, monotone = found, found >= 0
-    mu = mu * (1 + game.marker + mirror.marker)
+    mu = void_if_invalid(mu, game.marker, mirror.marker)
     known = ~jnp.isnan(mu)
     return Monotonicity(mu, exact & known, monotone & known, witness, jnp.asarray(affine))
 

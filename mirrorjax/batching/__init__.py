@@ -3,7 +3,6 @@
 Only this package knows layouts, tiles and cores.
 """
 
-from mirrorjax.batching._array_rules import UNROLL_LIMIT
 from mirrorjax.batching._batched import (
     AbstractBatched,
     Leading,
@@ -13,21 +12,22 @@ from mirrorjax.batching._batched import (
     map_arrays,
     stack,
     units,
+    void_if_invalid,
 )
-from mirrorjax.batching._jaxprs import is_eager
+from mirrorjax.batching._jaxprs import hoist, is_eager
 from mirrorjax.batching._keys import member_keys
-from mirrorjax.batching._loops import isolated, repeat, select
+from mirrorjax.batching._loops import isolated, repeat, select, tangent_if_differentiated
 from mirrorjax.batching._members import evaluate, map_members
 from mirrorjax.batching._progress import TICKS, report_progress
 
 __all__ = [
     "TICKS",
-    "UNROLL_LIMIT",
     "AbstractBatched",
     "Leading",
     "assemble",
     "batch_shape",
     "evaluate",
+    "hoist",
     "is_eager",
     "isolated",
     "leading",
@@ -38,5 +38,7 @@ __all__ = [
     "report_progress",
     "select",
     "stack",
+    "tangent_if_differentiated",
     "units",
+    "void_if_invalid",
 ]

@@ -18,6 +18,8 @@ from jaxtyping import Array
 
 # Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
 UNROLL_LIMIT = 12
+_OWN_MATRIX_LIMIT = 32
+_LONGEST_RUNNING_SUM = 512
 
 ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
@@ -49,8 +51,8 @@ def _slices(x: Array, axes: tuple[int, ...]) -> list[Array]:
     return pieces
 
 
-def _is_short(x: Array, axes: tuple[int, ...]) -> bool:
-    return 0 < math.prod(x.shape[axis] for axis in axes) <= UNROLL_LIMIT
+def _is_short(x: Array, axes: tuple[int, ...], limit: int = UNROLL_LIMIT) -> bool:
+    return 0 < math.prod(x.shape[axis] for axis in axes) <= limit
 
 
 def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:
@@ -58,9 +60,13 @@ def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> 
 
 
 def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
-    if reverse or not _is_short(x, (axis,)):
+    if reverse or not 0 < x.shape[axis] <= _LONGEST_RUNNING_SUM:
         return None
-    return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
+    if _is_short(x, (axis,)):
+        return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
+    rows = jnp.moveaxis(x, axis, 0)
+    _, sums = lax.scan(lambda total, row: (total + row,) * 2, jnp.zeros_like(rows[0]), rows)
+    return jnp.moveaxis(sums, 0, axis)
 
 
 def dot(
@@ -68,7 +74,10 @@ def dot(
 ) -> Array | None:
     """A short contraction as a sum of products. A shared operand has one lane."""
     (a_summed, b_summed), (a_paired, b_paired) = dimension_numbers
-    if not _is_short(a, a_summed):
+    # XLA has no fast kernel for a matrix of each member's own, so those are unrolled for longer.
+    if not _is_short(
+        a, a_summed, _OWN_MATRIX_LIMIT if a.shape[-1] == b.shape[-1] > 1 else UNROLL_LIMIT
+    ):
         return None
 
     def terms(x: Array, summed: tuple, paired: tuple) -> list[Array]:

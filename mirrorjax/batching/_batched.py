@@ -62,6 +62,13 @@ def leading(array: Array, own_axes: int = 0) -> Leading:
     return Leading(array, array.ndim - own_axes)
 
 
+def void_if_invalid(tree: T, *markers: Array) -> T:
+    """`tree`, made NaN if one member's `markers` say that a check failed."""
+    # Markers get no gradient from this, so an optimizer leaves them at zero.
+    factor = jnp.where(sum(markers) == 0, 1.0, jnp.nan)
+    return jax.tree.map(lambda x: x * factor, tree)
+
+
 def map_arrays(fn: Callable[[Array], Array], tree: T) -> T:
     """Apply `fn` to the array leaves, and keep the others."""
     return jax.tree.map(lambda leaf: fn(leaf) if eqx.is_array(leaf) else leaf, tree)

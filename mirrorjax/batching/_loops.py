@@ -99,10 +99,29 @@ def isolated(fn: Callable[[], State]) -> State:
     return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
 
+def tangent_if_differentiated(
+    fn: Callable[[Array], State], point: Array, direction: Array
+) -> State:
+    """The derivative of `fn` along `direction` if the member is being differentiated, else zeros.
+
+    It counts as a constant either way.
+    """
+    pure, held = hoist(fn, point)
+
+    def zeros(held: list[Array], point: Array, direction: Array) -> State:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(pure, held, point))
+
+    def tangent(*inputs: Any) -> State:
+        held, point, direction = lax.stop_gradient(inputs)
+        return jax.jvp(lambda x: pure(held, x), (point,), (direction,))[1]
+
+    return _differentiated_as(zeros, tangent)(held, point, direction)
+
+
 def _differentiated_as(
     fn: Callable[..., PyTree], twin: Callable[..., PyTree]
 ) -> Callable[..., PyTree]:
-    """`fn`, replaced under differentiation by `twin`, which computes the same values."""
+    """`fn`, replaced under differentiation by `twin`."""
     wrapped = jax.custom_jvp(fn)
 
     def jvp(primals: tuple, tangents: tuple) -> tuple:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Array
 
@@ -52,6 +53,12 @@ def has_key(key: Any, start: Start) -> bool:
     return key is not None or (isinstance(start, Run) and start.end.stream is not None)
 
 
+def with_time_axis(times: Array) -> Array:
+    """`times`, with an axis for a single one. Concrete times stay concrete under `jit`."""
+    with jax.ensure_compile_time_eval():
+        return times if times.ndim else times[None]
+
+
 def check_times(times: Array, began: Any, name: str) -> None:
     """Raise unless concrete `times` `(..., T)` go forward from `began`, where the start stands."""
     if not times.shape[-1]:
@@ -75,5 +82,9 @@ def check_times(times: Array, began: Any, name: str) -> None:
 
 def longest_interval(times: Array, began: Any) -> float:
     """The longest stretch before or between concrete `times`."""
-    first = 0.0 if began is None or is_traced(began) else np.min(np.asarray(began), initial=np.inf)
+    first = (
+        0.0
+        if began is None or is_traced(began)
+        else np.min(np.asarray(began, float), initial=np.inf)
+    )
     return float(np.diff(np.asarray(times, np.float64), prepend=first).max(initial=0))

@@ -5,6 +5,7 @@ Totals and watches see every step, in memory that does not grow with the steps.
 
 import dataclasses
 import difflib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, final
 
@@ -14,6 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PyTree
 
 from mirrorjax._functions import as_function, call, expect_shape
+from mirrorjax.batching import hoist
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._state import State
 from mirrorjax.games import gap, own_costs, residual
@@ -218,7 +220,12 @@ class Records(eqx.Module):
             if name in _NAMED:
                 values[name] = _NAMED[name].read(state, memory)
             elif name in self.first_times:
-                values[name] = memory.least[name] + _unknown_slope(state.strategy.sum())
+                seen = state.time, state.strategy  # cached here, outside the trace below
+                _, held = hoist(functools.partial(self.own[name], state))
+                moving = [x.sum() for x in (*seen, *held) if eqx.is_inexact_array(x)]
+                values[name] = memory.least[name] + _unknown_slope(sum(moving)).astype(
+                    state.time.dtype
+                )
             else:
                 own = call(self.own[name], state, params=None)
                 values[name] = jax.tree.map(lambda x: x * jnp.ones_like(state.time), own)

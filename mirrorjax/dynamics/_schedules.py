@@ -136,6 +136,12 @@ def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:
     )
 
 
+def has_function(tree: PyTree) -> bool:
+    """Whether a schedule in `tree` is a user's function, which might do anything."""
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, _Function))
+    return any(isinstance(node, _Function) for node in nodes)
+
+
 def as_schedules(
     option: Option, name: str, sign: Sign = "not negative"
 ) -> AbstractSchedule | PerPlayer:

@@ -11,7 +11,15 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, cast_floats, common_float
-from mirrorjax.batching import AbstractBatched, Leading, batch_shape, evaluate, leading, member_keys
+from mirrorjax.batching import (
+    AbstractBatched,
+    Leading,
+    batch_shape,
+    evaluate,
+    leading,
+    member_keys,
+    void_if_invalid,
+)
 from mirrorjax.domains import AbstractDomain, Scalar, Space, Vector, as_profile
 
 
@@ -166,7 +174,7 @@ def _on_member(
     formula: Callable[[AbstractGame, Vector], Array], game: AbstractGame, y: Vector
 ) -> Array:
     game, y = cast_floats((game, y), common_float((game, y)))
-    return formula(game, y) * (1 + game.marker)
+    return void_if_invalid(formula(game, y), game.marker)
 
 
 def _sample(space: Space, key: PRNGKeyArray, shape: Array, dtype: Any) -> Vector:

@@ -22,7 +22,7 @@ from mirrorjax._arrays import (
 )
 from mirrorjax._linalg import Matrix, cholesky, matmul, solve_definite
 from mirrorjax.analysis._structure import degree, potential
-from mirrorjax.batching import AbstractBatched, evaluate, leading
+from mirrorjax.batching import AbstractBatched, evaluate, leading, void_if_invalid
 from mirrorjax.domains import Reals, Vector
 from mirrorjax.dynamics import Scores, flow
 from mirrorjax.games import variational
@@ -159,7 +159,7 @@ def _weights(member: Member) -> tuple[Array, ...]:
     pivots = jnp.square(jnp.diag(cholesky(curvature)))
     convex = (pivots > len(eye) * jnp.finfo(eye.dtype).eps * jnp.diag(curvature)).all()
     marker = jnp.where(convex, 0, jnp.nan).astype(eye.dtype)
-    inverse = solve_definite(curvature, eye) * (1 + marker)
+    inverse = void_if_invalid(solve_definite(curvature, eye), marker)
 
     def own_forms(rows: Matrix, weight: Matrix) -> Forms:
         return matmul(rows.T, owns[..., None] * matmul(weight, rows))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 from mirrorjax._arrays import cast_floats, common_float
 from mirrorjax._functions import call, expect_shape
 from mirrorjax._linalg import matmul
-from mirrorjax.batching import evaluate
+from mirrorjax.batching import evaluate, void_if_invalid
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.games import AbstractGame, own_costs
 from mirrorjax.mdg._conjugate import excess_cost
@@ -110,4 +110,4 @@ def on_members(formula: Callable[..., Any], mdg: Any, **arguments: Any) -> Any:
 
 def _on_member(formula: Callable[..., Any], mdg: Any, **arguments: Any) -> Any:
     mdg, arguments = cast_floats((mdg, arguments), common_float((mdg, arguments)))
-    return jax.tree.map(lambda x: x * (1 + mdg.marker), formula(Member.of(mdg), **arguments))
+    return void_if_invalid(formula(Member.of(mdg), **arguments), mdg.marker)

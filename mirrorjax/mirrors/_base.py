@@ -7,7 +7,7 @@ from collections.abc import Callable
 from jaxtyping import Array, Float
 
 from mirrorjax._arrays import Numbers, as_float, cast_floats, check_axes, common_float
-from mirrorjax.batching import AbstractBatched, evaluate, leading
+from mirrorjax.batching import AbstractBatched, evaluate, leading, void_if_invalid
 from mirrorjax.domains import AbstractDomain, Scalar, Vector
 from mirrorjax.mirrors._kernel import AbstractKernel
 
@@ -81,7 +81,7 @@ def _on_member(
 ) -> Array:
     cast = functools.partial(cast_floats, dtype=common_float((mirror, domain, points)))
     mirror, domain, points = cast((mirror, domain, points))
-    return formula(mirror.on(domain), **points) * (1 + mirror.marker + domain.marker)
+    return void_if_invalid(formula(mirror.on(domain), **points), mirror.marker, domain.marker)
 
 
 def _choice(kernel: AbstractKernel, score: Vector) -> Vector:

@@ -79,6 +79,15 @@ class NumericalKernel(AbstractKernel):
             strategy.dtype
         )
 
+    def reset(self, score: Vector) -> Vector:
+        # The choice cannot resolve tiny distances from a steep side, so the score is kept there.
+        strategy, (low, high) = self.choice(score), self._bounds()
+        slope = self.score(strategy)
+        push = jnp.where(jnp.isinf(score), 0, score - slope)
+        push = push - push[jnp.argmax(strategy)] if self.domain.equalities else push
+        side = jnp.where(push < 0, low, jnp.where(jnp.isnan(high), strategy, high))
+        return jnp.where(jnp.isinf(self.score(jax.lax.stop_gradient(side))), slope + push, slope)
+
     def score_unit(self) -> Vector:
         return jnp.minimum(jnp.diag(jax.hessian(self.potential)(self.domain.interior())), 1)
 

@@ -181,9 +181,8 @@ def test_too_many_steps_to_differentiate_fail_that_member_alone():
 
 
 def test_fixed_steps_are_not_bounded_when_differentiated():
-    close(
-        jax.grad(end_of_decay)(1.0, dt=1e-4, solver=diffrax.Euler()), -((1 - 1e-4) ** 9999), 1e-10
-    )
+    slope = jax.jit(jax.grad(lambda rate: end_of_decay(rate, dt=1e-4, solver=diffrax.Euler())))
+    close(slope(1.0), -((1 - 1e-4) ** 9999), 1e-10)
 
 
 def test_a_first_time_has_no_silent_zero_derivative():
@@ -203,3 +202,32 @@ def test_gradient_memory_grows_like_the_square_root_of_the_steps():
         return gradient.lower(np.ones(256)).compile().memory_analysis().temp_size_in_bytes
 
     assert memory(1_000_000) < 11 * memory(10_000)
+
+
+def test_derivatives_at_a_rest_point():
+    rotation = mj.games.affine([[0, 1], [-1, 0]], [0, 0], mj.Reals(2))
+    jacobian = jax.jacrev(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies)(
+        jnp.zeros(2)
+    )
+    close(jacobian, [[np.cos(20), -np.sin(20)], [np.sin(20), np.cos(20)]], 1e-7)
+
+
+def test_derivatives_long_after_convergence_and_off_a_symmetric_path(float32):
+    matrix = np.array([[25.5, -24.5], [-24.5, 25.5]], np.float32)
+
+    def ends(offset):
+        game = mj.games.affine(matrix, offset, mj.Reals(2))
+        return mj.flow(game, mj.Euclidean(), [1, 1], [5, 100]).strategies[:, 0]
+
+    for time, slopes in zip([5, 100], jax.jacfwd(ends)(jnp.zeros(2)), strict=True):
+        close(slopes, -(1 - np.exp(-time)) / 2 - np.array([0.01, -0.01]), 1e-5)
+
+
+def test_a_first_time_has_no_zero_derivative_in_its_own_threshold():
+    def time(level):
+        record = [{"below": mj.FirstTime(lambda s: s.strategy[0] < level)}]
+        return mj.flow(
+            decay(), mj.Euclidean(), [1.0], 1, dt=0.1, solver=diffrax.Euler(), record=record
+        )["below"]
+
+    assert np.isnan(jax.grad(time)(0.5))

@@ -125,6 +125,8 @@ def test_schedules():
 
     close(end(rate=mj.PowerLaw(2, [0, 1])), [np.exp(-6), 4.0**-2], 1e-8)
     close(end(rate=optax.linear_schedule(2.0, 0.0, 2)), np.exp(-2), 1e-7)
+    pulse = mj.flow(decay(), mj.Euclidean(), [1.0], 100, rate=lambda t: 1.0 * (abs(t - 22) < 0.5))
+    close(pulse.strategies, np.exp(-1), 1e-6)
     # x' = -x / T with T = 1 / (t + 1), and y = x / T.
     close(end(temperature=mj.PowerLaw(1, 1)), 4 * np.exp(-7.5), 1e-8)
     close(end(discount=lambda t: t), np.exp(-7.5), 1e-8)

@@ -241,3 +241,35 @@ def test_a_flow_and_a_play_do_not_share_a_clock():
         mj.play(GAME, ENTROPY, mj.flow(GAME, ENTROPY, None, 1), 3, step_size=0.1)
     with pytest.raises(ValueError, match="is a play"):
         mj.flow(GAME, ENTROPY, mj.play(GAME, ENTROPY, None, 1, step_size=0.1), 3)
+
+
+def test_a_gradient_through_many_rounds_of_a_continued_run():
+    first = mj.play(decay(), mj.Euclidean(), [1.0], 10, step_size=0.0)
+    slope = jax.jit(
+        jax.grad(lambda s: mj.play(decay(), mj.Euclidean(), first, 5010, step_size=s).strategies[0])
+    )
+    close(slope(1e-4), -5000 * (1 - 1e-4) ** 4999, 1e-8)
+
+
+def test_exploration_that_outgrows_one_fails():
+    oracle = mj.oracles.Bandit(mj.PowerLaw(0.5, -1))
+    with pytest.warns(RuntimeWarning, match="not_finite"):
+        mj.play(GAME, ENTROPY, RPS_START, 20, step_size=0.01, oracle=oracle, key=KEY)
+
+
+def test_greedy_play_under_ones_own_steep_map_loses_nothing(float32):
+    mirror = mj.Regularizer(lambda y: jnp.sum(y * jnp.log(y)))
+    rounds = {"step_size": 1, "lazy": False}
+    there = mj.play(mj.games.symmetric([[1, 1], [0, 0]]), mirror, None, 40, **rounds)
+    close(
+        mj.play(mj.games.symmetric([[0, 0], [1, 1]]), mirror, there, 80, **rounds).strategies,
+        0.5,
+        1e-4,
+    )
+
+
+def test_clairvoyant_play_with_a_large_constant_in_the_payoffs(float32):
+    shifts = np.array([0, 1000])[:, None, None]
+    games = mj.games.normal_form(shifts + RPS, shifts - RPS)
+    run = mj.play(games, ENTROPY, RPS_START, 20, step_size=1, rule=mj.rules.Clairvoyant())
+    close(run.strategies[1], run.strategies[0], 1e-3)

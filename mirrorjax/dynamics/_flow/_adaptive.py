@@ -12,6 +12,7 @@ from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation, Step, flatten
 from mirrorjax.dynamics._flow._fixed import Saved
+from mirrorjax.dynamics._flow._probe import advance_probe, first_probe
 from mirrorjax.dynamics._records import Point, add_compensated
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
@@ -27,6 +28,7 @@ class _Cursor(NamedTuple):
     lost: Scalar  # what rounding has dropped from the time, so that late steps may still be short
     bracket: Scalar | None  # a first time lies within this; 0 if the search for it has run out
     mark: Scalar  # the time when the pace was last checked
+    probe: Vector | None
     solver_state: PyTree
     number: Int[Array, ""]  # where an earlier run's random stream stopped
 
@@ -39,34 +41,29 @@ class AdaptiveSteps(AbstractStepper):
     rtol: Scalar
     atol: Scalar
     unit: Vector  # of each score, which scales `atol`
+    longest: Scalar | None  # step
     times_may_move: bool = eqx.field(static=True)
 
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
-        velocity = self.equation.drift(point.time, flatten(point.score, point.memory.totals))
-        velocity = velocity[: self.equation.size]
-        speed = _rms(
-            (velocity - self.equation.learner.geometry.score_shift(velocity))
-            / self._scale(point.time, point.score, 1, 1)
-        )
+        equation = self.equation
+        velocity = equation.drift(point.time, flatten(point.score, point.memory.totals))[
+            : equation.size
+        ]
+        velocity = velocity - equation.learner.geometry.score_shift(velocity)
+        speed = _rms(velocity / self._scale(point.time, point.score, 1, 1))
         length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
-        status = fail(status, ~(length > 0), Cause.not_finite)
-        bracket = jnp.full_like(length, jnp.inf) if self.equation.records.first_times else None
-        number = (
-            saved.place.number + 1
-            if isinstance(saved, Saved)
-            else jnp.int32(0)
-            if saved is None
-            else saved
-        )
+        if isinstance(saved, Saved):
+            saved = saved.place.number + 1
         cursor = _Cursor(
-            length,
-            jnp.zeros_like(length),
-            bracket,
-            point.time,
-            self.equation.begin(point, length),
-            number,
+            length=length,
+            lost=jnp.zeros_like(length),
+            bracket=jnp.full_like(length, jnp.inf) if equation.records.first_times else None,
+            mark=point.time,
+            probe=first_probe(point.score) if equation.differentiable else None,
+            solver_state=equation.begin(point, length),
+            number=jnp.int32(0) if saved is None else saved,
         )
-        return Walk(point, status, jnp.int32(0), cursor)
+        return Walk(point, fail(status, ~(length > 0), Cause.not_finite), jnp.int32(0), cursor)
 
     def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""]:
         return (walk.status == Cause.ok.value) & ((target - walk.point.time) - walk.cursor.lost > 0)
@@ -74,57 +71,44 @@ class AdaptiveSteps(AbstractStepper):
     def step(self, walk: Walk, target: Scalar) -> Walk:
         point, cursor = walk.point, walk.cursor
         resolution = lax.stop_gradient(self.atol + self.rtol * point.time)
-        proposal = cursor.length
+        proposal = (
+            cursor.length if self.longest is None else jnp.minimum(cursor.length, self.longest)
+        )
         if cursor.bracket is not None:
             halved = jnp.minimum(proposal, jnp.maximum(cursor.bracket / 2, resolution))
             proposal = jnp.where(cursor.bracket > 0, halved, proposal)
         remaining = (target - point.time) - cursor.lost
         arrives = proposal >= remaining
         length = jnp.where(arrives, remaining, proposal)
-        end, lost = add_compensated(point.time, cursor.lost, length)
-        end, lost = jnp.where(arrives, target, end), jnp.where(arrives, 0, lost)
+        end, lost = select(arrives, (target, 0), add_compensated(point.time, cursor.lost, length))
 
         step = self.equation.step(point, length, end, cursor.solver_state, cursor.number)
-        error, crossed = (
-            lax.stop_gradient(self._error(point, step)),
-            self._crossed(point, step.point),
-        )
-        taken = error <= 1
+        error, probe = lax.stop_gradient(self._error(point, step)), cursor.probe
+        if probe is not None:
+            unit, tolerance = (
+                self._scale(point.time, point.score, 1, 0),
+                jnp.maximum(self.rtol, self.atol),
+            )
+            probe, probe_error = advance_probe(
+                self.equation, point, length, probe, unit, tolerance, cursor.number
+            )
+            error = jnp.maximum(error, _rms(probe_error))
+        taken, crossed = error <= 1, self._crossed(point, step.point)
         if cursor.bracket is not None:
             # A step across a first time is retried shorter, which finds that time by bisection.
             taken &= ~(crossed & (length > resolution) & (cursor.bracket > 0))
-        point, lost, solver_state = select(
-            taken, (step.point, lost, step.solver_state), (point, cursor.lost, cursor.solver_state)
-        )
+        advanced = cursor._replace(lost=lost, probe=probe, solver_state=step.solver_state)
+        point, after = select(taken, (step.point, advanced), (point, cursor))
+
         tried = lax.stop_gradient(length)
-        factor = jnp.clip(
-            _SAFETY * jnp.exp(-jnp.log(error) / self.equation.error_order()), *_FACTORS
+        factor = _SAFETY * jnp.exp(-jnp.log(error) / self.equation.error_order())
+        length = tried * jnp.where(jnp.isnan(error), _FACTORS[0], jnp.clip(factor, *_FACTORS))
+        after = after._replace(
+            length=jnp.where(taken & arrives, jnp.maximum(length, cursor.length), length),
+            bracket=_narrow(cursor.bracket, tried, taken, crossed & (error <= 1)),
+            number=cursor.number,
         )
-        length = tried * jnp.where(jnp.isnan(error), _FACTORS[0], factor)
-        length = jnp.where(taken & arrives, jnp.maximum(length, cursor.length), length)
-        limits = jnp.finfo(length.dtype)
-        stuck = ~taken & (
-            length <= jnp.maximum(limits.eps**1.5 * point.time, limits.tiny / limits.eps)
-        )
-        status = fail(
-            walk.status,
-            stuck,
-            jnp.where(jnp.isfinite(error), Cause.step_too_small.value, Cause.not_finite.value),
-        )
-        # Where the field jumps, tiny steps are accepted for ever. Give up on a hopeless pace.
-        due = walk.steps % _PACE_STEPS == _PACE_STEPS - 1
-        crawls = due & (
-            (point.time - cursor.mark) * (_HOPELESS_STEPS / _PACE_STEPS) < target - point.time
-        )
-        status = fail(status, crawls, Cause.step_too_small)
-        mark = lax.stop_gradient(jnp.where(due, point.time, cursor.mark))
-        bracket = _narrow(cursor.bracket, tried, taken, crossed & (error <= 1))
-        return Walk(
-            point,
-            status,
-            walk.steps + 1,
-            _Cursor(length, lost, bracket, mark, solver_state, cursor.number),
-        )
+        return _check_pace(Walk(point, walk.status, walk.steps + 1, after), target, taken, error)
 
     def view(self, walk: Walk, target: Scalar) -> tuple[Point, Int[Array, ""]]:
         # Where no step was due, as at the start, this term of value 0 gives the derivative in the
@@ -178,6 +162,20 @@ class AdaptiveSteps(AbstractStepper):
                 [after.memory.least[name] < before.memory.least[name] for name in names], bool
             )
         )
+
+
+def _check_pace(walk: Walk, target: Scalar, taken: Bool[Array, ""], error: Scalar) -> Walk:
+    """Fail a member whose steps have shrunk to nothing, or crawl, as where a field jumps."""
+    time, cursor, limits = walk.point.time, walk.cursor, jnp.finfo(error.dtype)
+    stuck = ~taken & (
+        cursor.length <= jnp.maximum(limits.eps**1.5 * time, limits.tiny / limits.eps)
+    )
+    status = fail(walk.status, stuck & ~jnp.isfinite(error), Cause.not_finite)
+    due = walk.steps % _PACE_STEPS == 0
+    crawls = due & ((time - cursor.mark) * (_HOPELESS_STEPS / _PACE_STEPS) < target - time)
+    mark = lax.stop_gradient(jnp.where(due, time, cursor.mark))
+    status = fail(status, stuck | crawls, Cause.step_too_small)
+    return walk._replace(status=status, cursor=cursor._replace(mark=mark))
 
 
 def _narrow(

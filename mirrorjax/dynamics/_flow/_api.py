@@ -28,6 +28,7 @@ from mirrorjax.dynamics._arguments import (
     learner_arguments,
     longest_interval,
     with_start,
+    with_time_axis,
 )
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
 from mirrorjax.dynamics._flow._member import Choices, run_member
@@ -107,7 +108,7 @@ def flow(
     arguments["rate"] = Setting(rate, "rate", game.space)
     arguments["noise"] = as_noise(noise, arguments["mirror"], game.space)
     times = as_float(times, "times")
-    listed = times if times.ndim else times[None]
+    listed = with_time_axis(times)
     given = {"dt": dt, "rtol": rtol, "atol": atol}
     numbers = {name: None if x is None else as_float(x, name) for name, x in given.items()}
     clock = {name: None if x is None else leading(x) for name, x in numbers.items()} | {

@@ -78,12 +78,13 @@ class Equation(eqx.Module):
         number: Int[Array, ""],
     ) -> Step:
         """Step by `length` to the time `end`, with the random draws of step `number`."""
-        step = functools.partial(self._step, point, length, end, solver_state, number)
+        step = functools.partial(self.plain_step, point, length, end, solver_state, number)
         return isolated(step) if self.differentiable else step()
 
-    def _step(
+    def plain_step(
         self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, number: Array
     ) -> Step:
+        """`step`, as seen through by autodiff."""
         # A one-step method starts each step from time and integrals zero, where rounding is least.
         local = solver_state is None or isinstance(
             self.solver, Unrolled | diffrax.AbstractRungeKutta

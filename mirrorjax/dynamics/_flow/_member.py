@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import diffrax
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
@@ -16,11 +17,14 @@ from mirrorjax.dynamics._flow._solvers import PositiveStep, check_noise_solver, 
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._run import End
+from mirrorjax.dynamics._schedules import has_function
 from mirrorjax.dynamics._start import set_out
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.dynamics.noise import Hessian
 from mirrorjax.dynamics.noise._base import AbstractNoise
+
+_LOOKS = 256  # the fewest steps of a run with a first time, or a schedule given as a function
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +83,10 @@ def run_member(
         unit = learner.geometry.per_coordinate(lambda kernel: kernel.score_unit()).astype(
             choices.dtype
         )
-        stepper = AdaptiveSteps(equation, rtol, atol, unit, choices.times_may_move)
+        # An error estimate cannot see what a function of time does between the stages of a step.
+        blind = bool(records.first_times) or has_function((learner, rate))
+        longest = jax.lax.stop_gradient(times[-1] - time) / _LOOKS if blind else None
+        stepper = AdaptiveSteps(equation, rtol, atol, unit, longest, choices.times_may_move)
     else:
         stepper = FixedSteps(equation, dt, choices.rounding, choices.times_may_move)
     walk = stepper.begin(Point(time, score, memory), status, earlier and earlier.stepper)

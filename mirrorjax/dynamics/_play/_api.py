@@ -19,6 +19,7 @@ from mirrorjax.dynamics._arguments import (
     learner_arguments,
     longest_interval,
     with_start,
+    with_time_axis,
 )
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
 from mirrorjax.dynamics._play._member import Choices, first_demands, run_member
@@ -84,7 +85,7 @@ def play(
     """
     arguments = play_arguments(game, mirror, step_size, oracle, rule, temperature, discount, magnet)
     rounds = _as_rounds(rounds)
-    listed = rounds if rounds.ndim else rounds[None]
+    listed = with_time_axis(rounds)
     arguments = with_start(arguments | {"rounds": leading(listed, 1)}, start, key)
     if isinstance(start, Run) and not isinstance(start.end.stepper, Recall):
         raise ValueError(

@@ -29,7 +29,8 @@ class Bandit(AbstractSampling):
 
     def distribution(self, query: Query) -> Vector:
         uniform = query.game.space.per_coordinate(lambda domain: domain.interior())
-        return query.strategy + self.exploration.at(query.time) * (uniform - query.strategy)
+        share = self.exploration.at(query.time)
+        return query.strategy + jnp.where(share <= 1, share, jnp.nan) * (uniform - query.strategy)
 
     def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
         def weigh(_: Any, costs: Vector, drawn: Vector, chances: Vector) -> Vector:

@@ -72,15 +72,15 @@ def _follow_solution(
     recentre: Callable[[Vector], Vector],
 ) -> Vector:
     """The root of `mismatch` at share 1, followed from `start` at share 0; NaN if it is lost."""
-    tolerance = jnp.finfo(start.dtype).eps ** 0.64  # 1e-10 in float64
+    eps = jnp.finfo(start.dtype).eps
 
     def improve(now: _Search) -> _Search:
         jacobian, value = jax.jacfwd(lambda z: (mismatch(z, now.aim),) * 2, has_aux=True)(now.guess)
         guess = now.guess - solve_orthogonal(jacobian, value)
         centred = recentre(guess)
-        settled = jnp.all(
-            jnp.abs(centred - recentre(now.guess)) <= tolerance * (1 + jnp.abs(centred))
-        )
+        # 1e-10 in float64, and the rounding that a large constant in the payoffs brings.
+        tolerance = eps**0.64 * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(guess)
+        settled = jnp.all(jnp.abs(centred - recentre(now.guess)) <= tolerance)
         lost = ~settled & ((now.tries >= _PATIENCE) | ~jnp.isfinite(guess).all())
         stride = now.aim - now.reached
         return _Search(
