@@ -35,7 +35,7 @@ def measure(name: str, float64: bool) -> tuple[str, bool]:
     rounds = [(seconds(work.ours), seconds(work.baseline)) for _ in range(ROUNDS)]
     ours, baseline = map(min, zip(*rounds, strict=True))
     error, baseline_error = work.error(work.ours()), work.error(work.baseline())
-    rounding = ROUNDING * float(jax.numpy.finfo(float).eps)
+    rounding = ROUNDING * float(jax.numpy.finfo(jax.numpy.result_type(float)).eps)
     accurate = error <= max(ERROR_MARGIN * baseline_error, work.sampling_error, rounding)
     verdict = "LESS ACCURATE" if not accurate else "met" if baseline / ours >= target else "MISSED"
     times = (
