@@ -65,7 +65,7 @@ def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
     if _is_short(x, (axis,)):
         return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
     rows = jnp.moveaxis(x, axis, 0)
-    _, sums = lax.scan(lambda total, row: (total + row,) * 2, jnp.zeros_like(rows[0]), rows)
+    _, sums = lax.scan(lambda total, row: (total + row, total + row), jnp.zeros_like(rows[0]), rows)
     return jnp.moveaxis(sums, 0, axis)
 
 

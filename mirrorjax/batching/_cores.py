@@ -12,7 +12,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array
 
-from mirrorjax.batching._jaxprs import all_equations, expanded
+from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
 from mirrorjax.batching._progress import bar
 from mirrorjax.batching._tiles import Tiling, choose_tiling, run_batch, run_tiles
 
@@ -84,7 +84,9 @@ def _run_on_threads(
 ) -> list[Array]:
     tiles = min(max(tiling.count // (_CORES * _JOBS_PER_CORE), 1), _MOST_TILES_PER_JOB)
     job = _compile_job(program, tiling, quiet, tiles, tuple(map(jax.typeof, operands)), device)
-    results = [_aligned((tiling.members, *aval.shape), aval.dtype) for aval in program.out_avals]
+    results = [
+        _aligned((tiling.members, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)
+    ]
 
     def work(first: int) -> None:
         outputs = job(np.arange(first, first + tiles, dtype=np.int32), *operands)

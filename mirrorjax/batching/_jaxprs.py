@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-from jax.core import Tracer, eval_context, eval_jaxpr
+from jax.core import ShapedArray, Tracer, eval_context, eval_jaxpr
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, get_opaque_trace_state, jaxprs_in_params
 from jax.interpreters import partial_eval
 from jaxtyping import Array, PyTree
@@ -44,6 +44,11 @@ def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
 def shape_of(atom: Any) -> tuple[int, ...]:
     """The shape of a variable or literal, for one member."""
     return atom.aval.shape
+
+
+def shaped(avals: Sequence[Any]) -> Sequence[ShapedArray]:
+    """The types of a program's inputs or outputs, all of which are arrays."""
+    return avals
 
 
 def all_equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:

@@ -18,6 +18,7 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 from jaxtyping import Array
 
 from mirrorjax.batching._cores import run_eagerly
+from mirrorjax.batching._jaxprs import shaped
 from mirrorjax.batching._tiles import run_batch
 
 Mask = tuple[bool, ...]
@@ -33,7 +34,7 @@ for _platform, _kind in (("cpu", "cpu"), (None, "accelerator")):
 
 @members_p.def_effectful_abstract_eval
 def _abstract_eval(*_: Any, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool) -> tuple:
-    shapes = [ShapedArray((*batch, *aval.shape), aval.dtype) for aval in program.out_avals]
+    shapes = [ShapedArray((*batch, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)]
     return shapes, set() if quiet else program.effects
 
 
@@ -46,7 +47,9 @@ def _vmap(
     quiet: bool,
 ) -> tuple[list[Array], list[int]]:
     aligned, size = list(operands), 0
-    for i, (operand, axis, aval) in enumerate(zip(operands, axes, program.in_avals, strict=True)):
+    for i, (operand, axis, aval) in enumerate(
+        zip(operands, axes, shaped(program.in_avals), strict=True)
+    ):
         if axis is not None:
             size = operand.shape[axis]
             missing = 1 + len(batch) + aval.ndim - operand.ndim

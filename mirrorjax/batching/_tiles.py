@@ -12,7 +12,7 @@ from jax.core import ShapedArray
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, Int
 
-from mirrorjax.batching._jaxprs import all_equations, expanded
+from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
 from mirrorjax.batching._lanes import Tile
 from mirrorjax.batching._progress import report_tile
 from mirrorjax.batching._reuse import Reuse
@@ -75,7 +75,7 @@ def run_tiles(
         members = jnp.minimum(lanes, tiling.members - 1)
         inputs = [
             _load(operand, operand.ndim - aval.ndim, tiling.batch, members)
-            for operand, aval in zip(operands, program.in_avals, strict=True)
+            for operand, aval in zip(operands, shaped(program.in_avals), strict=True)
         ]
         report = functools.partial(report_tile, counted=lanes == members, members=tiling.members)
         reuse = Reuse(index >= 0) if tiling.platform == "cpu" else None
@@ -104,7 +104,7 @@ def run_batch(
 ) -> list[Array]:
     """Run every member within one compiled program."""
     if math.prod(batch) == 0:
-        return [jnp.zeros((*batch, *aval.shape), aval.dtype) for aval in program.out_avals]
+        return [jnp.zeros((*batch, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)]
     program = expanded(program)
     tiling = choose_tiling(program, batch, platform)
     outputs = run_tiles(

@@ -23,7 +23,7 @@ def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[st
         equilibrium = find_equilibrium(game)
     except ValueError:
         return {}, [f"The game is too large to solve for an equilibrium, {_SKIPPED}"]
-    if not np.isfinite(equilibrium).all():
+    if not np.isfinite(np.asarray(equilibrium)).all():
         return {}, [f"No equilibrium was found (the game may not be monotone), {_SKIPPED}"]
 
     # With time first, every batched argument broadcasts against the records.

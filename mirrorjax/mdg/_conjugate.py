@@ -10,7 +10,13 @@ from jaxtyping import Array, Float
 
 from mirrorjax._linalg import Matrix, matmul, solve_definite
 from mirrorjax.analysis._structure import degree
-from mirrorjax.domains import AbstractDomain, Reals, Scalar, Vector, solve_inequality
+from mirrorjax.domains import (
+    AbstractDomain,
+    AbstractUnconstrained,
+    Scalar,
+    Vector,
+    solve_inequality,
+)
 from mirrorjax.games import AbstractGame, own_costs
 
 _UNROLLED_PIVOTS = 8
@@ -36,7 +42,7 @@ def excess_cost(game: AbstractGame, strategy: Vector, control: Vector) -> Float[
     ) -> Scalar:
         if order <= 1:
             return _linear(domain, y, offset, rounding)
-        if order == 2 and isinstance(domain, Reals):
+        if order == 2 and isinstance(domain, AbstractUnconstrained):
             return _quadratic(jnp.stack(rows[: domain.size]), offset, rounding)
         return _numerical(domain, lambda z: total(strategy.at[index].set(z)), y, u, size)
 

@@ -23,7 +23,7 @@ from mirrorjax._arrays import (
 from mirrorjax._linalg import Matrix, cholesky, matmul, solve_definite
 from mirrorjax.analysis._structure import degree, potential
 from mirrorjax.batching import AbstractBatched, evaluate, leading, void_if_invalid
-from mirrorjax.domains import Reals, Vector
+from mirrorjax.domains import AbstractUnconstrained, Reals, Vector
 from mirrorjax.dynamics import Scores, flow
 from mirrorjax.games import variational
 from mirrorjax.mdg._member import Member, on_members, ownership
@@ -123,7 +123,7 @@ def _solution(game: LinearQuadraticGame, flat: Vector) -> RiccatiSolution:
 
 def linear_quadratic(mdg: Any) -> LinearQuadraticGame:
     """See `MirrorDifferentialGame.linear_quadratic`."""
-    if not all(isinstance(block, Reals) for block in mdg.game.space.blocks):
+    if not all(isinstance(block, AbstractUnconstrained) for block in mdg.game.space.blocks):
         raise ValueError("The linear-quadratic form needs every player's domain to be `mj.Reals`.")
     *weights, failure = on_members(_weights, mdg)
     require(

@@ -55,7 +55,7 @@ def convergence(
         positive.extend(median[median > 0])
     if positive and max(positive) >= 10 * min(positive):
         ax.set_yscale("log", nonpositive="mask")
-    if log_time and any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
+    if log_time and any(np.isfinite(np.asarray(line.get_ydata())).any() for line in ax.lines):
         ax.set_xscale("log")
     add_legend(ax, lines)
     return ax

@@ -12,7 +12,7 @@ from jaxtyping import PRNGKeyArray
 from mirrorjax._arrays import Numbers, as_count, as_float, is_traced, require_positive
 from mirrorjax._functions import as_function
 from mirrorjax.batching import member_keys
-from mirrorjax.domains import Reals, as_profile
+from mirrorjax.domains import AbstractUnconstrained, as_profile
 from mirrorjax.mdg._bounds import Bound, Sample, mean_and_error
 from mirrorjax.mdg._game import MirrorDifferentialGame
 from mirrorjax.mdg._member import Policy, Value
@@ -26,7 +26,7 @@ _MOST_BIAS = 0.05  # relative; a larger effect of the step would hide a real fai
 
 
 def _finite(study: Study) -> str | None:
-    infinite = np.isinf(study.slopes.size).all()
+    infinite = np.isinf(np.asarray(study.slopes.size)).all()
     return "V is infinite: the regularizer is infinite at the equilibrium" if infinite else None
 
 
@@ -38,7 +38,11 @@ def _convex(study: Study) -> str | None:
 
 def _nash(study: Study) -> str | None:
     found = _equilibrium(study)
-    return None if np.less_equal(found.errors, found.tolerances) else "`equilibrium` is not one"
+    return (
+        None
+        if np.asarray(found.errors) <= np.asarray(found.tolerances)
+        else "`equilibrium` is not one"
+    )
 
 
 def _monotone(study: Study) -> str | None:
@@ -61,7 +65,7 @@ def _noisy(study: Study) -> str | None:
 
 def _martingale(study: Study) -> str | None:
     # Hessian noise is defined only on Reals and under steep maps.
-    if all(isinstance(block, Reals) for block in study.mdg.game.space.blocks):
+    if all(isinstance(block, AbstractUnconstrained) for block in study.mdg.game.space.blocks):
         return None
     return "under a steep map the value is only an upper bound, and a deviation can cost less"
 

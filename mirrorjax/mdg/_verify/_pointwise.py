@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from mirrorjax._linalg import matmul
 from mirrorjax.analysis._structure import steep_players
-from mirrorjax.domains import Reals, Scalar, Vector
+from mirrorjax.domains import AbstractUnconstrained, Scalar, Vector
 from mirrorjax.games import own_costs
 from mirrorjax.mdg._hjb import hjb_residual
 from mirrorjax.mdg._member import Member, PerPlayerValues, Policy, Value, ownership
@@ -27,7 +27,9 @@ class Probe(NamedTuple):
 
 def is_legendre(member: Member) -> Bool[Array, " N"]:
     """Whose scores all stand for interior strategies, so that `V_i` is a Bregman divergence."""
-    free = member.game.space.per_player(lambda domain: jnp.asarray(isinstance(domain, Reals)))
+    free = member.game.space.per_player(
+        lambda domain: jnp.asarray(isinstance(domain, AbstractUnconstrained))
+    )
     return free | steep_players(member.geometry)
 
 
