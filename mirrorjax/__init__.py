@@ -2,7 +2,8 @@
 
 import sys
 
-from mirrorjax import analysis, games, io, mdg, plot
+from mirrorjax import analysis, games, io, mdg, plot, tuning
+from mirrorjax.analysis import equilibrium, quantal_response, wardrop
 from mirrorjax.domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
 from mirrorjax.dynamics import (
     AdaptiveStep,
@@ -22,6 +23,7 @@ from mirrorjax.dynamics import (
 )
 from mirrorjax.mdg import MirrorDifferentialGame
 from mirrorjax.mirrors import Entropy, Euclidean, LogBarrier, Quadratic, Regularizer, Tsallis
+from mirrorjax.tuning import tune
 
 # So that `from mirrorjax.oracles import Bandit` works.
 for _module in (noise, oracles, rules):
@@ -51,6 +53,7 @@ __all__ = [
     "Tsallis",
     "analysis",
     "convergence_conditions",
+    "equilibrium",
     "flow",
     "games",
     "io",
@@ -60,5 +63,9 @@ __all__ = [
     "oracles",
     "play",
     "plot",
+    "quantal_response",
     "rules",
+    "tune",
+    "tuning",
+    "wardrop",
 ]

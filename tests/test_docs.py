@@ -44,5 +44,6 @@ def test_public_names():
         *("flow", "play", "learner", "convergence_conditions", "AdaptiveStep", "PowerLaw"),
         *("FirstTime", "Run", "Scores", "State", "Status", "MirrorDifferentialGame"),
         *("analysis", "games", "io", "mdg", "noise", "oracles", "plot", "rules"),
+        *("equilibrium", "quantal_response", "wardrop", "tune", "tuning"),
     }
     assert importlib.import_module("mirrorjax.oracles") is mj.oracles

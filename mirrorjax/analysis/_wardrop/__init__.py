@@ -1,0 +1,5 @@
+"""Not built yet."""
+
+
+def wardrop(*args: object, **options: object) -> None:
+    raise NotImplementedError
