@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mirrorjax.io._numbers import Cell, is_number
+from mirrorjax.io._text import read_text
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _SAMPLED_ROWS = 50
@@ -17,15 +18,7 @@ _MOST_CELLS = 2**20  # 1,000 by 1,000, with room for labels
 
 def read_cells(path: Path) -> tuple[list[list[Cell]], str]:
     """The rows that are not empty, without their trailing empty cells, and the separator."""
-    if (size := path.stat().st_size) > _MOST_BYTES:
-        raise ValueError(
-            f"the file has {size:,} bytes, and at most {_MOST_BYTES:,} are read as text. "
-            "Save the payoffs as .npy."
-        )
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("the file is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    text = read_text(path, _MOST_BYTES, "Save the payoffs as .npy.")
     if declared := re.match(r"sep=(.)\n", text):  # Excel's hint
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
