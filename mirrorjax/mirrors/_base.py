@@ -3,7 +3,9 @@
 import abc
 import functools
 from collections.abc import Callable
+from typing import Self
 
+import equinox as eqx
 from jaxtyping import Array, Float
 
 from mirrorjax._arrays import Numbers, as_float, cast_floats, check_axes, common_float
@@ -31,6 +33,17 @@ class AbstractMirror(AbstractBatched):
             "stays inside. Use Entropy on a Simplex, Orthant or Box, a map on Reals, or "
             "`mj.noise.Additive`."
         )
+
+    def moved(self, move: Self) -> Self:
+        """One map after a step of tuning. `move` has the map's shape, and zeros change nothing.
+
+        A map whose numbers are constrained overrides this, so that every move gives a valid map.
+        """
+        return eqx.apply_updates(self, move)
+
+    def dilation(self) -> Self | None:
+        """The `move` that multiplies `h` by e, or None if no move does."""
+        return None
 
     def choice(self, score: Numbers, domain: AbstractDomain) -> Float[Array, "... n"]:
         """The strategy `Q(x) = argmax <x, y> - h(y)` over the domain."""

@@ -17,8 +17,10 @@ Mirrors = AbstractMirror | Players[AbstractMirror]
 """One map for all players, or one each."""
 
 
-def as_mirrors(mirror: AbstractMirror | PerPlayer, space: Space) -> Mirrors:
+def as_mirrors(mirror: Mirrors | PerPlayer, space: Space) -> Mirrors:
     """Check the `mirror` argument, and stack the maps of a `PerPlayer`."""
+    if isinstance(mirror, Players):
+        return mirror
     layout = space.layout
     maps = (
         mirror.for_players(len(layout.sizes), "mirror")

@@ -10,6 +10,14 @@ from mirrorjax.domains import Vector
 # Below this, a quotient's derivative loses digits and eight terms of its series are exact.
 _SERIES_RADIUS = 0.01
 
+MOST_GROWTH = 30.0
+"""The most that tuning changes the logarithm of a positive number, which float32 still holds."""
+
+
+def growth(move: Array) -> Array:
+    """The positive, finite factor by which `move` changes a positive number."""
+    return jnp.exp(jnp.clip(move, -MOST_GROWTH, MOST_GROWTH))
+
 
 def log1p_over(u: Array) -> Array:
     """`log(1 + u) / u`."""

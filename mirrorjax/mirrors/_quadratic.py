@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar, final
 
+import equinox as eqx
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array
 
 from mirrorjax._arrays import Numbers, as_float, check_axes, require, require_finite
@@ -11,9 +13,11 @@ from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
+from mirrorjax.mirrors._powers import MOST_GROWTH, growth
 from mirrorjax.mirrors._regularizer import NumericalKernel
 
 _ASYMMETRY = 1e-4  # relative; rounding and finite differences pass
+_SQUARINGS = 3
 
 
 @final
@@ -63,6 +67,17 @@ class Quadratic(AbstractMirror):
             )
         return NumericalKernel(domain, _half_form, matrix)
 
+    def moved(self, move: "Quadratic") -> "Quadratic":
+        # `L exp(S) L'`, where `L L'` is the matrix: a move means the same in any coordinates.
+        root = matmul(cholesky(self.matrix), _root_of_exp((move.matrix + move.matrix.T) / 2))
+        matrix = matmul(root, root.T)
+        margin = 4 * len(matrix) * jnp.finfo(matrix.dtype).eps
+        return Quadratic(matrix + margin * jnp.diag(jnp.diag(matrix)))
+
+    def dilation(self) -> "Quadratic":
+        identity = jnp.eye(len(self.matrix), dtype=self.matrix.dtype)
+        return eqx.tree_at(lambda x: x.matrix, self, identity)
+
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         if not isinstance(domain, AbstractUnconstrained):
             super().check_hessian_noise(domain)
@@ -94,6 +109,22 @@ class _Linear(AbstractKernel):
 
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return matmul(self.root, normal)
+
+
+def _root_of_exp(symmetric: Matrix) -> Matrix:
+    """About `exp(symmetric / 2)`: positive definite, finite, and exact along the identity.
+
+    Unlike `expm` it has no branches and calls no LAPACK, so it vectorises over members.
+    """
+    identity = jnp.eye(len(symmetric), dtype=symmetric.dtype)
+    mean = jnp.trace(symmetric) / len(symmetric)
+    shape = symmetric - mean * identity
+    shape = shape * lax.rsqrt(jnp.maximum(jnp.square(shape / MOST_GROWTH).sum(), 1))
+    small = shape / 2 ** (_SQUARINGS + 1)
+    root = identity + small + matmul(small, small) / 2
+    for _ in range(_SQUARINGS):
+        root = matmul(root, root)
+    return root * jnp.sqrt(growth(mean))
 
 
 def _half_form(strategy: Vector, matrix: Matrix) -> Scalar:

@@ -17,6 +17,7 @@ from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor
 from mirrorjax.mirrors._powers import box_cox, diffuse_log, log_exp_q
 
 _MOST_ITERATIONS = 80  # bisection needs one for each bit
+_LONGEST_MOVE = 4.0  # in q; powers much beyond it underflow
 
 
 @final
@@ -44,6 +45,10 @@ class Tsallis(AbstractMirror):
         if isinstance(domain, Box):
             return Intervals(domain, lambda side: TsallisOnSimplex(side, self.q))
         raise self._refusal(domain, "a Simplex, Orthant or Box")
+
+    def moved(self, move: "Tsallis") -> "Tsallis":
+        # Reflected at 0, which unlike a logarithm lets tuning leave the log barrier.
+        return Tsallis(jnp.abs(self.q + jnp.clip(move.q, -_LONGEST_MOVE, _LONGEST_MOVE)))
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
         message = (
