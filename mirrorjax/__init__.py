@@ -22,7 +22,17 @@ from mirrorjax.dynamics import (
     rules,
 )
 from mirrorjax.mdg import MirrorDifferentialGame
-from mirrorjax.mirrors import Entropy, Euclidean, LogBarrier, Quadratic, Regularizer, Tsallis
+from mirrorjax.mirrors import (
+    ConvexNetwork,
+    DiagonalQuadratic,
+    Entropy,
+    Euclidean,
+    LogBarrier,
+    Quadratic,
+    Regularizer,
+    Tsallis,
+    WeightedEntropy,
+)
 from mirrorjax.tuning import tune
 
 # So that `from mirrorjax.oracles import Bandit` works.
@@ -33,6 +43,8 @@ __all__ = [
     "AdaptiveStep",
     "Ball",
     "Box",
+    "ConvexNetwork",
+    "DiagonalQuadratic",
     "Entropy",
     "Euclidean",
     "FirstTime",
@@ -51,6 +63,7 @@ __all__ = [
     "State",
     "Status",
     "Tsallis",
+    "WeightedEntropy",
     "analysis",
     "convergence_conditions",
     "equilibrium",

@@ -41,6 +41,7 @@ def test_public_names():
     assert set(mj.__all__) == {
         *("Ball", "Box", "Orthant", "Parameters", "Reals", "Simplex", "PerPlayer"),
         *("Entropy", "Euclidean", "LogBarrier", "Quadratic", "Regularizer", "Tsallis"),
+        *("ConvexNetwork", "DiagonalQuadratic", "WeightedEntropy"),
         *("flow", "play", "learner", "convergence_conditions", "AdaptiveStep", "PowerLaw"),
         *("FirstTime", "Run", "Scores", "State", "Status", "MirrorDifferentialGame"),
         *("analysis", "games", "io", "mdg", "noise", "oracles", "plot", "rules"),

@@ -14,6 +14,8 @@ QUADRATIC = mj.Quadratic([[2, 0.5, 0], [0.5, 1, -0.3], [0, -0.3, 1.5]])
 QUARTIC = mj.Regularizer(
     lambda y, weight: jnp.sum(y**2 + weight * y**4) + jnp.cosh(y[0] - y[1]), 0.5
 )
+DIAGONAL, WEIGHTED = mj.DiagonalQuadratic([2, 0.3, 1]), mj.WeightedEntropy([2, 0.3, 1])
+NETWORK = mj.ConvexNetwork(3, 4, scale=0.7, bias=[0.5, -1, 0, 2], outer=[3, 1, 0.2, 5])
 PAIRINGS = [
     *((mj.Euclidean(), domain) for domain in (SIMPLEX, ORTHANT, BOX, BALL, REALS)),
     *((mj.Entropy(), domain) for domain in (SIMPLEX, ORTHANT, BOX)),
@@ -23,6 +25,9 @@ PAIRINGS = [
     (QUADRATIC, REALS),
     (QUADRATIC, SIMPLEX),
     (QUARTIC, BALL),
+    *((DIAGONAL, domain) for domain in (SIMPLEX, BOX)),
+    *((WEIGHTED, domain) for domain in (SIMPLEX, ORTHANT, BOX)),
+    *((NETWORK, domain) for domain in (SIMPLEX, REALS)),
 ]
 
 

@@ -82,6 +82,13 @@ class AbstractMirror(AbstractBatched):
         marked = {name: leading(array, 1) for name, array in arrays.items()}
         return evaluate(_on_member, formula=formula, mirror=self, domain=domain, **marked)
 
+    def _check_size(self, size: int, domain: AbstractDomain) -> None:
+        if size != domain.size:
+            raise ValueError(
+                f"The {type(self).__name__} map is for {size} coordinates, but its player has "
+                f"{domain.size}. Give one of that size, or one each with `mj.PerPlayer`."
+            )
+
     def _refusal(self, domain: AbstractDomain, allowed: str) -> ValueError:
         return ValueError(
             f"{type(self).__name__} is not defined on {type(domain).__name__}; it needs {allowed}. "

@@ -8,7 +8,7 @@ from jaxtyping import Array
 from mirrorjax.batching import assemble
 from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
 from mirrorjax.mirrors._base import AbstractMirror
-from mirrorjax.mirrors._kernel import AbstractKernel
+from mirrorjax.mirrors._kernel import AbstractKernel, not_negative
 
 
 @final
@@ -47,7 +47,7 @@ class _Projection(AbstractKernel):
         # In this form nothing cancels near the equilibrium.
         chosen = self.choice(score)
         apart = strategy - chosen
-        return (apart * (apart / 2 + (chosen - score))).sum()
+        return not_negative((apart * (apart / 2 + (chosen - score))).sum())
 
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return normal

@@ -21,10 +21,13 @@ class Intervals(AbstractKernel):
     steep: ClassVar[bool] = True
     normals: ClassVar[int] = 4
 
-    def __init__(self, domain: Box, on_simplex: Callable[[Simplex], AbstractKernel]) -> None:
+    def __init__(
+        self, domain: Box, on_simplex: Callable[..., AbstractKernel], *own: Vector
+    ) -> None:
+        """`on_simplex` takes one coordinate's simplex, and its entry of each of `own`."""
         self.domain = domain
-        self.sides = eqx.filter_vmap(lambda width: on_simplex(Simplex(2, width)))(
-            domain.high - domain.low
+        self.sides = eqx.filter_vmap(lambda width, *own: on_simplex(Simplex(2, width), *own))(
+            domain.high - domain.low, *own
         )
 
     def choice(self, score: Vector) -> Vector:

@@ -50,7 +50,9 @@ class AbstractKernel(eqx.Module):
     def coupling(self, strategy: Vector, score: Vector) -> Scalar:
         """`h(p) + h*(x) - <x, p>`."""
         score = score - jax.lax.stop_gradient(self.domain.score_shift(score))
-        return self.potential(strategy) + self.dual_potential(score) - pair(score, strategy)
+        return not_negative(
+            self.potential(strategy) + self.dual_potential(score) - pair(score, strategy)
+        )
 
     def reset(self, score: Vector) -> Vector:
         """The score of the choice of `score`, which under a steep map is the same score."""
@@ -72,6 +74,17 @@ class AbstractKernel(eqx.Module):
 def pair(score: Vector, strategy: Vector) -> Scalar:
     """`<score, strategy>`, where an unused action adds nothing even at an infinite score."""
     return (jnp.where(jnp.isinf(score) & (strategy == 0), 0, score) * strategy).sum()
+
+
+def not_negative(coupling: Scalar) -> Scalar:
+    """`coupling`, without the rounding that takes it below zero, and with its derivatives."""
+    return coupling - jax.lax.stop_gradient(jnp.minimum(coupling, 0))
+
+
+def scale_finite(score: Vector, factor: Array) -> Vector:
+    """`score * factor` for a positive factor, with finite derivatives at an infinite score."""
+    pinned = jnp.isinf(score)
+    return jnp.where(pinned, score, jnp.where(pinned, 0, score) * factor)
 
 
 def log_or_floor(x: Array) -> Array:
