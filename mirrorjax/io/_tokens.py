@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar, final
 T = TypeVar("T")
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{},"]|[^\s{},"]++', re.DOTALL)
-_DECIMAL = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
+DECIMAL = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
 _RATIO = re.compile(r"([-+]?\d{1,4000})/(\d{1,4000})", re.ASCII)
 _WHOLE = re.compile(r"\+?\d{1,18}", re.ASCII)
 
@@ -64,7 +64,7 @@ class Tokens:
     def payoff(self) -> float:
         """Read a decimal or a ratio, to the nearest float."""
         value = math.inf
-        if _DECIMAL.fullmatch(self.next):
+        if DECIMAL.fullmatch(self.next):
             value = float(self.next)
         elif ratio := _RATIO.fullmatch(self.next):
             numerator, denominator = map(int, ratio.groups())

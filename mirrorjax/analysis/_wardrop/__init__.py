@@ -1,5 +1,5 @@
-"""Not built yet."""
+"""Equilibria of road networks, over all their paths."""
 
+from mirrorjax.analysis._wardrop._api import WardropEquilibrium, wardrop
 
-def wardrop(*args: object, **options: object) -> None:
-    raise NotImplementedError
+__all__ = ["WardropEquilibrium", "wardrop"]

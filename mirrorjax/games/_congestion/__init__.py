@@ -1,21 +1,17 @@
-"""Not built yet."""
+"""Games in which players slow each other down on the resources they share."""
 
+from mirrorjax.games._congestion._api import congestion
+from mirrorjax.games._congestion._graph import RoadGraph
+from mirrorjax.games._congestion._network import RoadNetwork, beckmann, travel_times
+from mirrorjax.games._congestion._routing import RoutingGame, braess, routing
 
-def congestion(*args: object, **options: object) -> None:
-    raise NotImplementedError
-
-
-def routing(*args: object, **options: object) -> None:
-    raise NotImplementedError
-
-
-def braess(*args: object, **options: object) -> None:
-    raise NotImplementedError
-
-
-def RoadNetwork(*args: object, **options: object) -> None:
-    raise NotImplementedError
-
-
-def RoutingGame(*args: object, **options: object) -> None:
-    raise NotImplementedError
+__all__ = [
+    "RoadGraph",
+    "RoadNetwork",
+    "RoutingGame",
+    "beckmann",
+    "braess",
+    "congestion",
+    "routing",
+    "travel_times",
+]
