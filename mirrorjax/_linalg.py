@@ -5,6 +5,7 @@ LAPACK takes them one at a time, so it gets only large sizes.
 
 import jax.numpy as jnp
 from jax import lax
+from jax.scipy.linalg import lu_factor, lu_solve
 from jaxtyping import Array, Float
 
 Matrix = Float[Array, "n n"]
@@ -32,10 +33,21 @@ def solve_definite(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array,
 
 def solve_general(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
     """Solve `matrix @ x = right` by LAPACK, with rows scaled so that pivots compare fairly."""
+    matrix, columns = _balanced(matrix, right)
+    return jnp.linalg.solve(matrix, columns).reshape(right.shape)
+
+
+def solve_oriented(matrix: Matrix, right: Float[Array, "n k"]) -> tuple[Float[Array, "n k"], Array]:
+    """`solve_general`, and the sign of the determinant from the same factors."""
+    matrix, columns = _balanced(matrix, right)
+    factors, swaps = lu_factor(matrix)
+    flips = jnp.sum(swaps != jnp.arange(len(matrix))) + jnp.sum(factors.diagonal() < 0)
+    return lu_solve((factors, swaps), columns), (1 - 2 * (flips % 2)).astype(matrix.dtype)
+
+
+def _balanced(matrix: Matrix, right: Array) -> tuple[Matrix, Float[Array, "n k"]]:
     scale = lax.stop_gradient(jnp.abs(matrix).max(1, keepdims=True))
-    return jnp.linalg.solve(matrix / scale, right.reshape(len(matrix), -1) / scale).reshape(
-        right.shape
-    )
+    return matrix / scale, right.reshape(len(matrix), -1) / scale
 
 
 def solve_orthogonal(matrix: Matrix, right: Float[Array, " n"]) -> Float[Array, " n"]:

@@ -1,9 +1,7 @@
-"""Not built yet."""
+"""Solving for equilibria and quantal responses."""
 
+from mirrorjax.analysis._solve._equilibrium import equilibrium, find_equilibrium
+from mirrorjax.analysis._solve._quantal import quantal_response
+from mirrorjax.analysis._solve._result import Equilibrium
 
-def equilibrium(*args: object, **options: object) -> None:
-    raise NotImplementedError
-
-
-def quantal_response(*args: object, **options: object) -> None:
-    raise NotImplementedError
+__all__ = ["Equilibrium", "equilibrium", "find_equilibrium", "quantal_response"]

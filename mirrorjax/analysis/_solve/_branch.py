@@ -1,0 +1,166 @@
+"""Following the logit branch, the curve `x = prior - precision F(Q(x))` from precision 0 upward.
+
+In a monotone game it is the implicit mirror step, as the step grows. In a finite game it may turn
+back, but it ends at an equilibrium (McKelvey and Palfrey, 1995), so it is followed by arc length.
+Positions are `asinh(x)` and `log(1 + precision)`, in which the curve becomes a straight line.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from mirrorjax._linalg import solve_oriented
+from mirrorjax.analysis._solve._units import centred
+from mirrorjax.batching import select
+from mirrorjax.domains import AbstractUnconstrained, Ball, PerPlayer, Scalar, Space, Vector
+from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import Entropy, Euclidean, Geometry, LogBarrier, as_mirrors
+
+_ACCURACY = 1e-3  # of the last correction, which leaves about its square
+_MOST_CORRECTIONS = 5
+_AIM = 0.1  # for the first correction of a step
+_LEAST_COSINE = 0.8  # between tangents before and after a step
+_BIFURCATION = 1e-3  # a step this short that reverses the orientation has not jumped branches
+_SHORTEST = 1e-6
+
+Position = Float[Array, " n+1"]
+
+
+class Place(NamedTuple):
+    """How far one member has come."""
+
+    position: Position
+    tangent: Position
+    orientation: Scalar
+    length: Scalar  # of the next step
+    steps: Array
+    attempt: Array
+
+
+class _Correction(NamedTuple):
+    position: Position
+    tangent: Position
+    orientation: Scalar
+    first: Scalar  # the size of the first correction
+    last: Scalar
+    count: Array
+
+
+def smooth_geometry(space: Space) -> Geometry:
+    """Entropy wherever it applies, and elsewhere a map that keeps choices off the boundary."""
+    kinds = {AbstractUnconstrained: Euclidean, Ball: LogBarrier, object: Entropy}
+    maps = [
+        next(build() for kind, build in kinds.items() if isinstance(block, kind))
+        for block in space.blocks
+    ]
+    each = PerPlayer(*(maps[group] for group, _ in space.layout.places))
+    return Geometry(as_mirrors(each if len(set(map(type, maps))) > 1 else maps[0], space), space)
+
+
+class Branch(NamedTuple):
+    """The curve of one game, up to the log precision `end`."""
+
+    game: AbstractGame
+    geometry: Geometry
+    weights: Vector  # of the pseudogradient, which bring it to about 1
+    prior: Vector
+    tilts: Float[Array, "attempts n"]  # added to the prior to avoid bifurcations; gone by the end
+    end: Scalar
+
+    def begin(self, attempt: Array) -> Place:
+        """The place at precision 0."""
+        score = self.prior + self._tilt(attempt)
+        position, one = jnp.append(jnp.arcsinh(score), 0), jnp.ones_like(self.end)
+        upward = jnp.zeros_like(position).at[-1].set(1)
+        slope = jax.jvp(lambda at: self._mismatch(at, attempt), (position,), (upward,))[1]
+        tangent = jnp.append(-slope / jnp.hypot(score, 1), 1)
+        return Place(position, tangent / jnp.abs(tangent).max(), one, one / 2, 0 * attempt, attempt)
+
+    def strategy(self, place: Place) -> Vector:
+        """The profile at `place`."""
+        return self.geometry.choice(jnp.sinh(place.position[:-1]))
+
+    def follow(self, place: Place, target: Scalar) -> Place:
+        """Go on to the log precision `target`. If the curve is lost, start on the next tilt."""
+
+        def lost(place: Place) -> Array:
+            return ~(place.length >= _SHORTEST) | (place.steps > 1000 + 50 * place.position.size)
+
+        def advance(place: Place) -> Place:
+            again = lost(place)
+            place = lax.cond(again, lambda: self.begin(place.attempt + 1), lambda: place)
+            return self._step(place, target)
+
+        def going(place: Place) -> Array:
+            exhausted = lost(place) & (place.attempt == len(self.tilts) - 1)
+            return (place.position[-1] < target) & ~exhausted
+
+        return lax.while_loop(going, advance, place)
+
+    def _tilt(self, attempt: Array) -> Vector:
+        return jnp.where(jnp.arange(len(self.tilts))[:, None] == attempt, self.tilts, 0).sum(0)
+
+    def _mismatch(self, position: Position, attempt: Array) -> Vector:
+        score, height = jnp.sinh(position[:-1]), position[-1]
+        strategy = self.geometry.choice(score)
+        force = self.weights * centred(self.game.space, self.game.operator(strategy), strategy)
+        prior = self.prior + self._tilt(attempt) * (1 - height / self.end)
+        return score - prior + jnp.expm1(height) * force
+
+    def _step(self, place: Place, target: Scalar) -> Place:
+        upward = jnp.arange(place.position.size) == place.position.size - 1
+        rise, remaining = place.tangent[-1], target - place.position[-1]
+        lands = place.length * rise >= remaining
+        length = jnp.where(lands, remaining / rise, place.length)
+        found = self._correct(
+            place.position + length * place.tangent,
+            jnp.where(lands, upward, place.tangent),
+            place.attempt,
+        )
+        position = jnp.where(lands & upward, target, found.position)
+        cosine = jnp.sum(found.tangent * place.tangent) / (
+            jnp.linalg.norm(found.tangent) * jnp.linalg.norm(place.tangent)
+        )
+        holds_course = (cosine >= _LEAST_COSINE) & (found.orientation == place.orientation)
+        accepted = (found.last <= _ACCURACY) & (position[-1] <= target)
+        accepted &= holds_course | (length <= _BIFURCATION)
+        growth = jnp.clip(jnp.sqrt(_AIM / found.first), 0.5, 2)
+        moved = place._replace(
+            position=position,
+            tangent=jnp.where(cosine >= _LEAST_COSINE, found.tangent, place.tangent),
+            orientation=found.orientation,
+            length=jnp.where(lands, place.length, length * growth),
+        )
+        place = select(accepted, moved, place._replace(length=length / 2))
+        return place._replace(steps=place.steps + 1)
+
+    def _correct(self, guess: Position, normal: Position, attempt: Array) -> _Correction:
+        """Newton's method from `guess` to the curve, within the plane with that `normal`."""
+
+        def improve(now: _Correction) -> _Correction:
+            jacobian, value = jax.jacfwd(
+                lambda at: (self._mismatch(at, attempt),) * 2, has_aux=True
+            )(now.position)
+            right = jnp.stack([jnp.append(value, 0), jnp.append(jnp.zeros_like(value), 1)], 1)
+            solved, orientation = solve_oriented(jnp.vstack([jacobian, normal]), right)
+            move, tangent = solved.T
+            size = jnp.abs(move).max()
+            return _Correction(
+                now.position - move,
+                tangent / jnp.abs(tangent).max(),
+                orientation,
+                jnp.where(now.count == 0, size, now.first),
+                # One that does not halve may be heading for another branch.
+                jnp.where(size <= now.last / 2, size, jnp.nan),
+                now.count + 1,
+            )
+
+        one = jnp.ones_like(self.end)
+        return lax.while_loop(
+            lambda now: (now.last > _ACCURACY) & (now.count < _MOST_CORRECTIONS),
+            improve,
+            _Correction(guess, normal, one, one, one, jnp.int32(0)),
+        )

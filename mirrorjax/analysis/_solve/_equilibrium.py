@@ -1,0 +1,184 @@
+"""Nash equilibria: coming near one, then polishing it."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, require_positive
+from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
+from mirrorjax.analysis._solve._extragradient import approach
+from mirrorjax.analysis._solve._newton import (
+    MOST_DENSE,
+    differentiable_if,
+    implicit,
+    polish,
+    solve_linear,
+)
+from mirrorjax.analysis._solve._pivoting import minimax
+from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
+from mirrorjax.analysis._solve._units import (
+    Units,
+    generic,
+    interior,
+    project,
+    within_default,
+)
+from mirrorjax.batching import evaluate, leading
+from mirrorjax.domains import Scalar, Vector, as_profile, check_inside, contains
+from mirrorjax.games import AbstractFiniteGame, AbstractGame, as_game, residual
+from mirrorjax.games._finite import ZeroSumGame
+
+_STAGES = 8
+_TILTS = (0.1, 0.5, 1.0, 2.0)
+
+
+def equilibrium(
+    game: AbstractGame, start: Numbers | None = None, tol: Numbers | None = None
+) -> Equilibrium:
+    """An equilibrium of a monotone or finite game, polished to full precision.
+
+    With a `start` profile, one near it is tried first, stable or not. A member has converged if
+    `game.residual` is at most `tol`: by default 1e-10 in float64 and 4e-5 in float32, plus the
+    rounding in large payoffs. Derivatives are implicit, and NaN where there are none.
+
+    >>> import mirrorjax as mj
+    >>> mj.equilibrium(mj.games.zero_sum([[3, -1], [-1, 0]])).strategy.round(3)
+    Array([0.2, 0.8, 0.2, 0.8], dtype=float32)
+    """
+    space = as_game(game).space
+    if start is not None:
+        start = as_profile(start, space, "start")
+        check_inside(space, start, "start")
+    if tol is not None:
+        require_positive(tol := as_float(tol, "tol"), "tol")
+    result = evaluate(
+        _solve,
+        game=game,
+        start=None if start is None else leading(start, 1),
+        tol=None if tol is None else leading(tol),
+    )
+    return warn_of_failures(result, "equilibrium")
+
+
+def find_equilibrium(game: AbstractGame) -> Float[Array, "... n"]:
+    """`equilibrium(game).strategy`, without a warning where it is NaN."""
+    return evaluate(_solve, game=game, start=None, tol=None).strategy
+
+
+def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equilibrium:
+    game, start = cast_floats((game, start), dtype := common_float((game, start)))
+    like = lax.stop_gradient(interior(game.space).astype(dtype))
+    strategy, solved = implicit(
+        lambda profile: Units.near(game, lax.stop_gradient(profile)).mismatch(game, profile),
+        lambda: _search(game, start, tol),
+        like,
+    )
+    found = lax.stop_gradient(strategy)
+    distance = lax.stop_gradient(residual(game, found))
+    converged = solved == 1 if tol is None else distance <= tol
+    if start is not None:
+        converged &= contains(jnp, game.space, start)
+    return conclude(game, differentiable_if(_off_kinks(game, found), strategy), distance, converged)
+
+
+class _Search(NamedTuple):
+    best: Vector
+    error: Scalar
+    solved: Array
+    stage: Array
+    progress: Any
+
+
+Advance = Callable[[Any, Array], tuple[Any, Vector]]
+"""From the progress so far and a stage, counted from 1, to new progress and a nearer profile."""
+
+
+def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tuple[Vector, Scalar]:
+    """Polish ever better guesses. Returns the best, and 1 if it is within the tolerance."""
+    origin = interior(game.space) if start is None else project(game.space, start)
+    guess = minimax(game.matrix) if start is None and isinstance(game, ZeroSumGame) else origin
+    # Newton's method from uniform play would pick any equilibrium; the branch picks a likely one.
+    guessed = guess is not origin or start is not None or not isinstance(game, AbstractFiniteGame)
+    progress, advance = (_along_branch if origin.size <= MOST_DENSE else _by_descent)(game, origin)
+
+    def attempt(now: _Search) -> _Search:
+        progress, near = lax.cond(
+            now.stage == 0, lambda: (now.progress, guess), lambda: advance(now.progress, now.stage)
+        )
+        found, error = _polished(game, near, guessed | (now.stage > 0))
+        solved = within_default(game, found)
+        if tol is not None:
+            solved &= residual(game, found) <= tol
+        best = jnp.where(solved | (error < now.error), found, now.best)
+        return _Search(best, jnp.fmin(error, now.error), solved, now.stage + 1, progress)
+
+    last = lax.while_loop(
+        lambda now: ~now.solved & (now.stage <= _STAGES) & (game.marker == 0),
+        attempt,
+        _Search(
+            guess, jnp.full((), jnp.inf, guess.dtype), jnp.bool_(False), jnp.int32(0), progress
+        ),
+    )
+    return last.best, last.solved.astype(guess.dtype)
+
+
+def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
+    geometry = smooth_geometry(game.space)
+    inside = 0.99 * origin + 0.01 * interior(game.space)
+    tilts = jnp.array(_TILTS, origin.dtype)[:, None] * (4 * generic(origin, len(_TILTS)) - 3)
+    # Beyond this precision, rounding in the pseudogradient would hide the curve.
+    end = jnp.asarray(-math.log(100 * jnp.finfo(origin.dtype).eps), origin.dtype)
+    weights = 1 / Units.near(game, inside).pull
+    branch = Branch(game, geometry, weights, geometry.score(inside), tilts, end)
+
+    def advance(place: Any, stage: Array) -> tuple[Any, Vector]:
+        place = branch.follow(place, end * (stage + 1).astype(end.dtype) / (_STAGES + 1))
+        return place, branch.strategy(place)
+
+    return branch.begin(jnp.int32(0)), advance
+
+
+def _by_descent(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
+    def advance(point: Vector, stage: Array) -> tuple[Vector, Vector]:
+        point = lax.fori_loop(0, 2**stage, lambda _, at: approach(game, at, 50 * stage), point)
+        return point, point
+
+    return origin, advance
+
+
+def _polished(game: AbstractGame, start: Vector, wanted: Array | bool) -> tuple[Vector, Scalar]:
+    """Semismooth Newton steps on the natural map."""
+    eps = jnp.finfo(start.dtype).eps
+
+    def step(profile: Vector) -> tuple[Vector, Scalar, Vector]:
+        units = Units.near(game, profile)
+        # Near the end, a projected step puts exact zeros on the unused actions.
+        tidy = project(game.space, units.descend(game, profile))
+        profile = jnp.where(units.error(profile - tidy) < 1000 * eps, tidy, profile)
+        mismatch, linear = jax.linearize(lambda at: units.mismatch(game, at), profile)
+        error = units.error(mismatch)
+        # The shift keeps the step short where equilibria are not isolated.
+        shift = jnp.clip(1e-3 * error, 10 * eps, 1e-5)
+        move = solve_linear(lambda change: linear(change) + shift * change, mismatch)
+        return profile, error, project(game.space, profile - move)
+
+    return polish(step, start, wanted)
+
+
+def _off_kinks(game: AbstractGame, profile: Vector) -> Array:
+    """Whether the active set stays the same under small changes."""
+    units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
+    point = units.descend(game, profile)
+    direction = units.extent * (4 * generic(profile, 1)[0] - 3)
+    reach = 1000 * eps + 10 * units.rounding / units.pull
+
+    def slope(side: int) -> Vector:
+        at = point + side * reach * direction
+        return jax.jvp(lambda x: project(game.space, x), (at,), (direction,))[1]
+
+    return jnp.all(jnp.abs(slope(1) - slope(-1)) <= 1e-3 * units.extent)

@@ -1,0 +1,102 @@
+"""Polishing a root by Newton's method, and differentiating it implicitly."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.sparse.linalg import gmres
+from jaxtyping import Array, Bool
+
+from mirrorjax._linalg import solve_general
+from mirrorjax.analysis._solve._units import generic
+from mirrorjax.domains import Scalar, Vector
+
+MOST_DENSE = 2000
+"""The most coordinates for which a Jacobian is formed and factored."""
+
+_MOST_STEPS = 40
+_PATIENCE = 3  # steps without a gain: the first ones may be spent finding the active set
+
+Map = Callable[[Vector], Vector]
+
+
+class _Polish(NamedTuple):
+    point: Vector
+    best: Vector
+    error: Scalar  # of the best point
+    idle: Array
+    steps: Array
+
+
+def polish(
+    step: Callable[[Vector], tuple[Vector, Scalar, Vector]],
+    start: Vector,
+    wanted: Array | bool = True,
+) -> tuple[Vector, Scalar]:
+    """The best candidate that `step` offers, and its error.
+
+    From a point, `step` gives a candidate, its error, and the next point.
+    """
+    eps = jnp.finfo(start.dtype).eps
+
+    def improve(now: _Polish) -> _Polish:
+        candidate, error, point = step(now.point)
+        idle = jnp.where(error < 0.7 * now.error, 0, now.idle + 1)
+        best = jnp.where(error < now.error, candidate, now.best)
+        return _Polish(point, best, jnp.fmin(error, now.error), idle, now.steps + 1)
+
+    def going(now: _Polish) -> Array:
+        patience = jnp.where(now.error <= 100 * eps, 1, _PATIENCE)
+        return wanted & (now.error > 4 * eps) & (now.idle < patience) & (now.steps < _MOST_STEPS)
+
+    first = _Polish(start, start, jnp.full((), jnp.inf, start.dtype), jnp.int32(0), jnp.int32(0))
+    last = lax.while_loop(going, improve, first)
+    return last.best, last.error
+
+
+def solve_linear(linear: Map, right: Vector) -> Vector:
+    """Solve `linear(x) = right`: exactly up to `MOST_DENSE`, and beyond it as far as GMRES gets."""
+    if right.size <= MOST_DENSE:
+        return solve_general(jax.jacfwd(linear)(jnp.zeros(right.shape, right.dtype)), right)
+    tolerance = float(jnp.finfo(right.dtype).eps) ** 0.75
+    return gmres(linear, right, tol=tolerance, restart=50, maxiter=20, solve_method="incremental")[
+        0
+    ]
+
+
+def implicit(
+    mismatch: Map, search: Callable[[], tuple[Vector, Scalar]], like: Vector
+) -> tuple[Vector, Scalar]:
+    """The root of `mismatch` that `search` finds, and the number that it returns beside it.
+
+    The root has the derivatives of that equation, which are NaN unless it is isolated.
+    """
+    return lax.custom_root(mismatch, like, lambda *_: search(), _solve_tangent, has_aux=True)
+
+
+def _solve_tangent(linear: Map, change: Vector) -> Vector:
+    eps, probe = jnp.finfo(change.dtype).eps, generic(jnp.zeros(change.shape, change.dtype), 1)[0]
+
+    def checked(linear: Map, right: Vector) -> Vector:
+        solution = solve_linear(linear, right)
+        size = jnp.abs(right).max() + jnp.abs(solution).max()
+        return solution * jnp.where(
+            jnp.abs(linear(solution) - right).max() <= eps**0.5 * size, 1, jnp.nan
+        )
+
+    isolated = jnp.abs(checked(linear, probe)).max() < eps**-0.8
+    solution = lax.custom_linear_solve(linear, change, checked, checked)
+    return solution * jnp.where(isolated, 1, jnp.nan)
+
+
+@jax.custom_jvp
+def differentiable_if(defined: Bool[Array, ""], value: Vector) -> Vector:
+    """`value`, with NaN derivatives unless they are `defined`."""
+    return value
+
+
+@differentiable_if.defjvp
+def _differentiable_if_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
+    return differentiable_if(*primals), tangents[1] * jnp.where(primals[0], 1, jnp.nan)

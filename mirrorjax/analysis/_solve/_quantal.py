@@ -1,0 +1,88 @@
+"""Logit quantal response equilibria."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, require_positive
+from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
+from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit, polish, solve_linear
+from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
+from mirrorjax.analysis._solve._units import Units, default_tolerance, generic
+from mirrorjax.batching import evaluate, leading
+from mirrorjax.domains import PerPlayer, Scalar, Vector
+from mirrorjax.games import AbstractGame, as_game
+
+_TILTS = (0.0, 0.01, 0.3, 1.0)  # the first is the principal branch itself
+_MOST_ROUNDING = 0.01
+
+
+def quantal_response(game: AbstractGame, temperature: Numbers | PerPlayer) -> Equilibrium:
+    """The profile with `y = softmax(-F(y) / temperature)` for each player.
+
+    Of several, it is the first on the branch that starts from uniform play at infinite temperature.
+    The residual is the norm of the difference between the two sides. On other domains the choice
+    map is that of Entropy, of LogBarrier on a ball, and of Euclidean without constraints.
+
+    >>> import mirrorjax as mj
+    >>> mj.quantal_response(mj.games.matching_pennies(), [0.1, 1.0]).strategy.shape
+    (2, 4)
+    """
+    sizes = as_game(game).sizes
+    if sum(sizes) > MOST_DENSE:
+        raise ValueError(
+            f"`quantal_response` takes at most {MOST_DENSE:,} coordinates, not {sum(sizes):,}. In "
+            "a monotone game, `mj.flow` with `discount=1` and this `temperature` converges to it."
+        )
+    each = isinstance(temperature, PerPlayer)
+    listed = temperature.for_players(len(sizes), "temperature") if each else [temperature]
+    temperatures = [as_float(value, "temperature") for value in listed]
+    for value in temperatures:
+        require_positive(value, "temperature")
+    result = evaluate(_solve, game=game, temperature=[leading(x) for x in temperatures])
+    return warn_of_failures(result, "quantal_response")
+
+
+def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
+    game, temperature = cast_floats((game, temperature), common_float((game, temperature)))
+    heat = jnp.stack(temperature)
+    heat = (
+        heat
+        if len(heat) == 1
+        else heat.repeat(jnp.array(game.sizes), total_repeat_length=sum(game.sizes))
+    )
+    heat = jnp.where(heat > 0, heat, jnp.nan)
+    geometry, zero = smooth_geometry(game.space), jnp.zeros(sum(game.sizes), heat.dtype)
+    eps = jnp.finfo(heat.dtype).eps
+
+    def respond(profile: Vector) -> Vector:
+        return -game.operator(profile) / heat
+
+    def mismatch(score: Vector) -> Vector:
+        reply = respond(geometry.choice(score))
+        return score - (reply - geometry.score_shift(reply))
+
+    def step(score: Vector) -> tuple[Vector, Scalar, Vector]:
+        profile, (value, linear) = geometry.choice(score), jax.linearize(mismatch, score)
+        error = jnp.abs(profile - geometry.choice(respond(profile))).max()
+        return score, error, score - solve_linear(linear, value)
+
+    def search() -> tuple[Vector, Scalar]:
+        precision = (Units.near(game, geometry.choice(zero)).pull / heat).max()
+        tilts = jnp.array(_TILTS, zero.dtype)[:, None] * (4 * generic(zero, len(_TILTS)) - 3)
+        branch = Branch(game, geometry, 1 / (heat * precision), zero, tilts, jnp.log1p(precision))
+        score = jnp.sinh(branch.follow(branch.begin(jnp.int32(0)), branch.end).position[:-1])
+        return polish(step, score - geometry.score_shift(score))
+
+    strategy = geometry.choice(implicit(mismatch, search, zero)[0])
+    found = lax.stop_gradient(strategy)
+    residual = lax.stop_gradient(jnp.linalg.norm(found - geometry.choice(respond(found))))
+    return conclude(game, strategy, residual, residual <= _tolerance(game, found, heat, eps))
+
+
+def _tolerance(game: AbstractGame, profile: Vector, heat: Array, eps: float) -> Scalar:
+    """The default, plus the rounding in payoffs that a low temperature magnifies."""
+    units = Units.near(game, profile)
+    rounding = jnp.linalg.norm(profile * (units.rounding + 4 * eps * units.pull) / heat)
+    return units.extent.max() * default_tolerance(profile) + jnp.minimum(rounding, _MOST_ROUNDING)
