@@ -86,14 +86,15 @@ def _align(above: list[Row], body: list[Row]) -> tuple[Row | None, list[Row]]:
 
 def _header(above: list[Row], used: list[int], first_line: int) -> Row | None:
     """The last row of text that is more than a title, with a cell for each used column."""
+    after_first, before_last = used[1:], used[:-1]
     for row in reversed(above):
         names = _filled(row)
         columns = [cell.column for cell in names]
-        if len(names) == 1 and (len(used) == 1 or columns != used[1:]):
+        if len(names) == 1 and (len(used) == 1 or columns != after_first):
             continue
         if columns == used:
             header = names
-        elif columns in (used[1:], used[:-1]):  # R leaves out the corner, with its separator
+        elif columns in (after_first, before_last):  # R leaves out the corner, with its separator
             header = [Cell(names[0].line, used[0], ""), *names]
         elif names[0].line + 1 == first_line:
             raise ValueError(

@@ -68,9 +68,7 @@ def read_tntp(
     with blaming(net):
         tags, lines = _read_lines(net)
         links, numbers = _read_links(tags, lines)
-        if "FIRST THRU NODE" not in tags:
-            raise ValueError("<FIRST THRU NODE> is missing. Give 1 if paths may cross every node.")
-        first_through = tags["FIRST THRU NODE"].whole("<FIRST THRU NODE>")
+        first_through = _first_through_node(tags)
         toll_weight = _weight(toll_weight, tags, "TOLL FACTOR")
         length_weight = _weight(length_weight, tags, "DISTANCE FACTOR")
     nodes = {node for link in links for node in link}
@@ -111,6 +109,15 @@ def _lines(text: str) -> Iterator[_Field]:
             yield _Field(line, content)
 
 
+def _first_through_node(tags: Tags) -> int:
+    if "FIRST THRU NODE" in tags:
+        return tags["FIRST THRU NODE"].whole("<FIRST THRU NODE>")
+    zones, nodes = tags.get("NUMBER OF ZONES"), tags.get("NUMBER OF NODES")
+    if zones and nodes and zones.text == nodes.text:
+        return 0  # where every node is a zone, paths have to cross zones
+    raise ValueError("<FIRST THRU NODE> is missing. Give 1 if paths may cross every node.")
+
+
 def _weight(given: float | None, tags: Tags, name: str) -> float:
     if given is not None:
         return given
@@ -146,8 +153,8 @@ def _read_links(tags: Tags, lines: Iterator[_Field]) -> tuple[list[tuple[int, in
 
 def _link_numbers(fields: dict[str, _Field]) -> list[float]:
     capacity, length, time, b, power = (fields[x].number(f"the {x}") for x in _COLUMNS[2:7])
-    if capacity == 0 and time * b * power > 0:
-        raise fields["capacity"].error("the capacity of a link that can congest must be positive")
+    if capacity == 0 and b > 0 and power > 0:
+        raise fields["capacity"].error("unless B or the power is 0, the capacity must be positive")
     toll = fields["toll"].number("the toll", -np.finfo(float).max) if "toll" in fields else 0.0
     return [capacity or math.inf, length, time, b, power, toll]
 
@@ -173,13 +180,13 @@ def _read_demand(
         demand[trip] = amount
     if not demand:
         raise ValueError("no trip between two zones has any demand.")
-    if (declared := tags.get("TOTAL OD FLOW")) is not None:
-        # Entries and totals are rounded, but more than that means that trips were lost.
-        if not math.isclose(total, declared.number("<TOTAL OD FLOW>"), rel_tol=1e-4):
-            raise ValueError(
-                f"line {declared.line} declares a total of {declared.text[:60]}, but the trips sum "
-                f"to {total:.10g}. If none is missing, correct or remove that line."
-            )
+    declared = tags.get("TOTAL OD FLOW")
+    # Entries and totals are rounded, but a larger difference means that trips were lost.
+    if declared and not math.isclose(total, declared.number("<TOTAL OD FLOW>"), rel_tol=1e-4):
+        raise ValueError(
+            f"line {declared.line} declares a total of {declared.text[:60]}, but the trips sum to "
+            f"{total:.10g}. If none is missing, correct or remove that line."
+        )
     return demand
 
 

@@ -12,6 +12,8 @@ from mirrorjax.batching import map_arrays
 from mirrorjax.games import RoadNetwork, RoutingGame, routing
 from mirrorjax.games._congestion import beckmann, travel_times
 
+_SMALLEST_GAP = 1e-14
+
 
 @final
 @dataclasses.dataclass(frozen=True)
@@ -60,8 +62,11 @@ def wardrop(
     from mirrorjax.analysis._wardrop._assignment import assign  # imports SciPy
 
     exact, network = _as_networks(network)
-    if isinstance(tol, bool) or not isinstance(tol, int | float | np.floating) or not tol > 0:
-        raise ValueError(f"`tol` must be a positive number, not {tol!r:.80}.")
+    if not isinstance(tol, int | float | np.floating) or not tol >= _SMALLEST_GAP:
+        raise ValueError(
+            f"`tol` must be a number of at least {_SMALLEST_GAP}, since rounding hides smaller "
+            f"gaps, not {tol!r:.80}."
+        )
     max_iterations, batch = as_count(max_iterations, "max_iterations"), network.batch_shape
     with np.errstate(over="ignore", invalid="ignore"):
         members = [

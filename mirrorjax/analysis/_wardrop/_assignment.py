@@ -19,7 +19,8 @@ Route = tuple[int, tuple[int, ...]]
 
 _ROUNDING = 8 * np.finfo(float).eps
 _GAP_LEFT = 0.1  # of the gap, before looking for new paths again
-_PATIENCE = 50
+_PATIENCE = 30
+_MOST_ROUNDS = 10_000
 
 
 class Assignment(NamedTuple):
@@ -65,7 +66,10 @@ def assign(network: RoadNetwork, tol: float, max_iterations: int) -> Assignment:
         flows = np.append(flows, np.zeros(len(routes)))
         if len(rows := _contenders(uses @ costs, trips, flows, len(demand))):
             choices = Choices(uses[rows], trips[rows], flows[rows], link_flows)
-            flows[rows] = choices.play(link_costs, flows[rows], _GAP_LEFT * gap)
+            # Long runs of momentum are what crosses the flat valleys that remain late on.
+            rounds = min(100 * 2 ** len(gaps), _MOST_ROUNDS)
+            target = max(_GAP_LEFT * gap, _ROUNDING * total)
+            flows[rows] = choices.play(link_costs, flows[rows], target, rounds)
 
 
 def _tabulate(routes: list[Route], links: int) -> tuple[np.ndarray, sparse.csr_array]:

@@ -11,9 +11,10 @@ from typing import final
 import numpy as np
 from scipy import sparse
 
-_MOST_ROUNDS = 300
+LinkCosts = Callable[[np.ndarray], np.ndarray]
+
 _ROUNDS_PER_CHECK = 5
-_LONGEST_STEP = 1e3
+_SHORTEST_STEP, _LONGEST_STEP = 1e-30, 1e3
 
 
 @final
@@ -36,13 +37,13 @@ class Choices:
         self._fixed = link_flows - self._users @ flows
 
     def play(
-        self, link_costs: Callable[[np.ndarray], np.ndarray], flows: np.ndarray, target: float
+        self, link_costs: LinkCosts, flows: np.ndarray, target: float, rounds: int
     ) -> np.ndarray:
-        """Play, with Nesterov's momentum, until the gap on these paths falls to `target`."""
+        """Play, with Nesterov's momentum, for `rounds` or until the gap here falls to `target`."""
         loads = self._loads(flows)
         weights = self._weights(link_costs, flows, loads)
         ahead, loads_ahead, step, streak = flows, loads, 1.0, 0
-        for round_ in range(1, _MOST_ROUNDS + 1):
+        for round_ in range(1, rounds + 1):
             new, new_loads, step = self._step(link_costs, ahead, loads_ahead, weights, step)
             # Momentum starts afresh whenever it has carried the flows uphill.
             streak = 0 if np.sum(weights * (ahead - new) * (new - flows)) > 0 else streak + 1
@@ -58,7 +59,7 @@ class Choices:
 
     def _step(
         self,
-        link_costs: Callable[[np.ndarray], np.ndarray],
+        link_costs: LinkCosts,
         flows: np.ndarray,
         loads: np.ndarray,
         weights: np.ndarray,
@@ -67,19 +68,17 @@ class Choices:
         """The flows and loads after a step, halved until costs respond as the weights allow."""
         costs = link_costs(loads)
         excess = self._excess(costs)
-        for _ in range(40):
+        while True:
             new = self._choice(weights * flows - step * excess, weights)
             new_loads = self._loads(new)
             response = np.sum((link_costs(new_loads) - costs) * (new_loads - loads))
             rounding = np.finfo(float).eps ** 2 * 100 * np.sum(costs * np.abs(loads))
-            if step * (response - rounding) <= np.sum(weights * (new - flows) ** 2):
-                break
+            allowed = np.sum(weights * (new - flows) ** 2)
+            if step * (response - rounding) <= allowed or step < _SHORTEST_STEP:
+                return new, new_loads, step
             step /= 2
-        return new, new_loads, step  # pyright: ignore[reportPossiblyUnboundVariable]
 
-    def _weights(
-        self, link_costs: Callable[[np.ndarray], np.ndarray], flows: np.ndarray, loads: np.ndarray
-    ) -> np.ndarray:
+    def _weights(self, link_costs: LinkCosts, flows: np.ndarray, loads: np.ndarray) -> np.ndarray:
         """A diagonal that bounds the Hessian of Beckmann's objective near `flows`."""
         costs, demand = link_costs(loads), self._demand[self._trip]
         excess, path_costs = self._excess(costs), self._uses @ costs

@@ -150,7 +150,7 @@ def _one_each(value: Any, name: str, graph: RoadGraph) -> Any:
 
 
 def _balanced(b: Any, capacity: Any, power: Any) -> dict[str, Any]:
-    """Move a tiny `b` into the capacity, where neither it nor the power of a flow leaves float32."""
+    """Move a tiny `b` into the capacity, where neither it nor a flow's power leaves float32."""
     if is_traced(b):
         return {}
     b, xp = np.asarray(b), _namespace(power)

@@ -20,7 +20,7 @@ from mirrorjax.games._congestion._network import RoadNetwork, beckmann, travel_t
 
 @final
 class RoutingGame(AbstractNonatomicGame):
-    """Built by `routing`. Each trip is a player, whose strategy is the flow on each of its paths."""
+    """Built by `routing`. Each trip is a player, whose strategy is the flows on its paths."""
 
     marker: Array
     space: Space
