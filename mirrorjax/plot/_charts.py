@@ -185,7 +185,7 @@ class Triangle(AbstractChart):
         else:
             _check_projection(axes, "rectilinear")
             axes.plot(*CORNERS[[0, 1, 2, 0]].T, color="black", linewidth=0.8)
-            axes.set(aspect="equal", xlim=(-0.62, 0.62), ylim=(-0.04, 1.04))
+            axes.set(aspect="equal", xlim=(-0.62, 0.62), ylim=(-0.02, 1.12))
             axes.set_axis_off()
         # Level, and leaning inwards, so that long names stay on the page.
         placements = [((0, 8), "center", "bottom"), ((-8, -16), "left", "top")]
@@ -279,6 +279,7 @@ class Cartesian(AbstractChart):
         ax.computed_zorder = False
         for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
             axis.pane.set_visible(False)
+            axis.set_major_formatter("{x:g}")
 
 
 def _range(domain: AbstractDomain, entry: int, seen: np.ndarray) -> tuple[float, float]:

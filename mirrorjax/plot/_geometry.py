@@ -14,7 +14,7 @@ from mirrorjax.plot._style import COLOURS, add_colour_bar, add_legend, graph, li
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS = 64
+_MOST_ROWS, _MOST_PRINTED = 64, 6
 
 
 def geometry(
@@ -96,8 +96,11 @@ def _jacobian(mirror: AbstractMirror, domain: AbstractDomain, ax: "Axes | None")
     count = min(domain.size, _MOST_ROWS)
     matrix = _steps(mirror, domain, np.asarray(domain.interior()), count)[1][:, :count]
     axes: Any = new_axes((5.6, 4.6)) if ax is None else ax
-    reach, ends = np.abs(matrix).max(), (0.5, count + 0.5)
-    image = axes.imshow(matrix, "cividis", vmin=-reach, vmax=reach, extent=(*ends, *ends[::-1]))
+    extent = (0.5, count + 0.5, count + 0.5, 0.5)
+    image = axes.imshow(matrix, "cividis", vmin=min(matrix.min(), 0), extent=extent)
+    for (row, column), entry in np.ndenumerate(matrix) if count <= _MOST_PRINTED else ():
+        ink = "black" if image.norm(entry) > 0.5 else "white"
+        axes.text(column + 1, row + 1, f"{entry:.3g}", c=ink, ha="center", va="center", size=8)
     part = f" (first {count} of {domain.size:,})" if count < domain.size else ""
     axes.set(xlabel=f"entry of the strategy{part}", ylabel="entry of the score")
     axes.locator_params(integer=True)

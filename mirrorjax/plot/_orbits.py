@@ -50,15 +50,20 @@ def candidates(
     return np.asarray(run.strategies)
 
 
-def spread(chart: AbstractChart, orbits: np.ndarray, spacing: float) -> list[np.ndarray]:
-    """The longest of `orbits` that start at least `spacing` of the page from any longer one."""
+def spread(chart: AbstractChart, orbits: np.ndarray, spacing: float, ink: float) -> list[np.ndarray]:
+    """The longest of `orbits` that start at least `spacing` of the page from any longer one.
+
+    After the first, they are together no longer than `ink` sides of the page.
+    """
     from scipy.spatial import KDTree
 
     points = np.concatenate(chart.place(orbits) / chart.extent, axis=-1)
     lengths = np.nansum(np.linalg.norm(np.diff(points, axis=1), axis=-1), axis=1)
     clearance, kept = np.full(len(orbits), np.inf), []
     for index in np.argsort(-lengths, kind="stable"):
-        if clearance[index] >= spacing and lengths[index] > spacing / 2:
+        fits = lengths[index] <= ink or not kept
+        if fits and clearance[index] >= spacing and lengths[index] > spacing / 2:
+            ink -= lengths[index]
             kept.append(orbits[index, : _first_lap(points[index])])
             drawn = KDTree(points[index][np.isfinite(points[index]).all(-1)])
             clearance = np.minimum(clearance, drawn.query(np.nan_to_num(points[:, 0]))[0])

@@ -120,17 +120,18 @@ def _follow(
 ) -> list[np.ndarray]:
     """The orbits from `starts`, or from starts of our own."""
     # Orbits cross on the page unless it is a flat map, so there a few must do.
-    divisions, spacing = (12, 0.07) if chart.is_flat_map else (3, 0.3)
     shared = len(chart.projection) > 1
+    divisions, spacing = (12, 0.07) if chart.is_flat_map else (3, 0.3)
+    ink = np.inf if chart.is_flat_map else 6 if shared else 25
     lattice = chart.lattice(divisions, inset=1 if shared else 0.4)
     if horizon is None:
         crossing = _orbits.crossing_time(chart, _orbits.velocities(game, mirror, lattice))
-        horizon = (6 if shared else 10) * crossing
+        horizon = (4 if shared else 10) * crossing
     if starts is not None:
         times = np.linspace(0, horizon, _orbits.SAMPLES)
         return list(np.asarray(flow(game, mirror, starts, times, record=["strategies"]).strategies))
     orbits = _orbits.candidates(game, mirror, lattice, horizon)
-    return _orbits.spread(chart, orbits, spacing)[: 1 if shared else None]
+    return _orbits.spread(chart, orbits, spacing, ink)
 
 
 def _draw_field(
