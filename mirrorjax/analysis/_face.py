@@ -85,6 +85,15 @@ def along(space: Space, free: Bool[Array, " n"], vector: Vector) -> Vector:
     return space.per_coordinate(project, free, vector)
 
 
+def rescaled(space: Space, profiles: Float[Array, "T n"]) -> Float[Array, "T n"]:
+    """Coordinates in which a distance is a share of the domain's size, or of a larger value."""
+
+    def rescale(domain: AbstractDomain, strategy: Vector) -> Vector:
+        return jnp.arcsinh((strategy - domain.interior()) / _size(domain, strategy))
+
+    return jax.vmap(lambda profile: space.per_coordinate(rescale, profile))(profiles)
+
+
 def dimension(space: Space) -> int:
     """The number of directions in which a profile can move."""
     groups = zip(space.blocks, space.layout.groups, strict=True)

@@ -9,12 +9,12 @@ from jaxtyping import Array, Bool, Complex, Float
 
 from mirrorjax._arrays import Numbers, cast_floats, common_float, is_traced
 from mirrorjax._linalg import Matrix, matmul
+from mirrorjax.analysis._dynamics import Constant, check_constant
 from mirrorjax.analysis._face import ROUNDING, as_point, as_tolerance, dimension, tolerance
 from mirrorjax.analysis._linearise import Linearised, linearise, round_matrix
 from mirrorjax.analysis._wording import brief, name_cases, tally
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import PerPlayer, Scalar, contains
-from mirrorjax.dynamics import AdaptiveStep
 from mirrorjax.dynamics._arguments import learner_arguments
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._schedules import Setting
@@ -24,8 +24,6 @@ from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 
 _MOST_COORDINATES = 2000
-
-Constant = Numbers | PerPlayer
 
 
 @final
@@ -93,7 +91,7 @@ def stability(
     if step_size is not None and rate is not None:
         raise ValueError("Give `rate` for continuous time or `step_size` for discrete, not both.")
     name, speed = ("rate", rate) if step_size is None else ("step_size", step_size)
-    _check_constant(**{name: speed}, temperature=temperature, discount=discount)
+    check_constant(**{name: speed}, temperature=temperature, discount=discount)
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
     if sum(game.sizes) > _MOST_COORDINATES:
         raise ValueError(
@@ -109,13 +107,6 @@ def stability(
         alternate=bool(alternate),
         tol=as_tolerance(tol),
     )
-
-
-def _check_constant(**options: Any) -> None:
-    for name, option in options.items():
-        values = option if isinstance(option, PerPlayer) else [option]
-        if any(callable(x) or isinstance(x, AdaptiveStep) for x in values):
-            raise ValueError(f"`{name}` must be constant for a rest point to have eigenvalues.")
 
 
 def _on_member(

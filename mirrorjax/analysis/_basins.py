@@ -1,0 +1,144 @@
+"""Which start leads where."""
+
+from typing import Any, final
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from mirrorjax._arrays import Numbers, cast_floats, is_traced
+from mirrorjax.analysis._dynamics import Dynamics
+from mirrorjax.analysis._face import ROUNDING, as_tolerance, find_face, rescaled
+from mirrorjax.analysis._wording import brief
+from mirrorjax.batching import evaluate, leading
+from mirrorjax.domains import PerPlayer, Scalar, Vector
+from mirrorjax.dynamics import Scores
+from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import AbstractMirror
+
+_LOOKS = np.array([0.75, 0.8371, 0.9133, 0.9719])  # uneven, so that no cycle is in step with them
+_SAME_LIMIT = 10  # tolerances: a run may be further from its limit than it has lately moved
+UNSETTLED = -1
+
+
+@final
+class Basins(eqx.Module):
+    """The result of `basins`.
+
+    Attributes:
+        limits: The distinct profiles at which runs settled, the most common first.
+        labels: Each run's row of `limits`; -1 if it did not settle, or failed.
+        shares: The share of runs that reached each limit, along the last batch axis.
+        unsettled: The share that reached none.
+    """
+
+    limits: Float[Array, "limits n"]
+    labels: Int[Array, "*batch starts"]
+    shares: Float[Array, "*batch limits"]
+    unsettled: Float[Array, "*batch"]
+
+    def __repr__(self) -> str:
+        count = len(self.limits)
+        shares = np.mean(self.shares, tuple(range(self.unsettled.ndim)))
+        lines = [
+            f"{share:7.1%} to {brief(np.round(limit, 6))}"
+            for share, limit in zip(shares[:6], np.asarray(self.limits), strict=False)
+        ]
+        lines += [f"{shares[6:].sum():7.1%} to {count - 6:,} more limits"] * (count > 6)
+        lines += [f"{np.mean(self.unsettled):7.1%} unsettled"] * bool(np.any(self.unsettled))
+        return "\n".join([f"Basins of {self.labels.size:,} runs:", *lines])
+
+
+def basins(
+    game: AbstractGame,
+    mirror: AbstractMirror | PerPlayer,
+    starts: Numbers | Scores,
+    horizon: Numbers = 1000,
+    *,
+    tol: Numbers = 1e-3,
+    **options: Any,
+) -> Basins:
+    """Where `flow` settles from each of `starts`; with a `step_size` among `options`, `play`.
+
+    A run has settled if it moved by less than the share `tol` in the last quarter of `horizon`, and
+    no score is on its way to end that. So a run that lingers at a saddle has not. Ends within
+    `10 tol` are one limit. The number of limits depends on the values, so this cannot be jitted.
+
+    >>> import mirrorjax as mj
+    >>> starts = [[x, 1 - x] for x in (0.1, 0.4, 0.6, 0.9)]
+    >>> basins(mj.games.symmetric([[2, 0], [0, 1]]), mj.Entropy(), starts)
+    Basins of 4 runs:
+      75.0% to [1, 0]
+      25.0% to [0, 1]
+    """
+    dynamics, tolerance = Dynamics(game, mirror, options), as_tolerance(tol)
+    last = dynamics.as_horizon(horizon, starts)[..., None]
+    # The round before the last shows a cycle of any period.
+    before = last - 1 if dynamics.discrete else last * _LOOKS[-1].item()
+    times = jnp.concatenate(
+        [jnp.minimum(last * _LOOKS.astype(last.dtype), before), before, last], -1
+    )
+    run = dynamics.run(starts, times, ["strategies", "scores"])
+    if is_traced(run):
+        raise ValueError("`basins` cannot be traced. Call it outside `jit`, `vmap` and `grad`.")
+    settled, places = evaluate(
+        _settled,
+        game=game,
+        strategies=leading(run.strategies, 2),
+        scores=leading(run.scores, 2),
+        tol=tolerance,
+    )
+    shape, size = settled.shape, places.shape[-1]
+    ends = np.broadcast_to(np.asarray(run.strategies)[..., -1, :], places.shape).reshape(-1, size)
+    labels = _cluster(np.reshape(places, (-1, size)), np.ravel(settled), _SAME_LIMIT * np.max(tol))
+    return _summarise(labels.reshape(shape), ends)
+
+
+def _settled(
+    game: AbstractGame, strategies: Float[Array, "T n"], scores: Float[Array, "T n"], tol: Scalar
+) -> tuple[Bool[Array, ""], Vector]:
+    """Whether one member has settled, and where it is on a scale on which to compare ends."""
+    game = cast_floats(game, strategies.dtype)
+    places = rescaled(game.space, strategies)
+    face = find_face(game, strategies[-1], tol)
+    first, last = (
+        x - game.space.per_coordinate(lambda domain, part: domain.score_shift(part), x)
+        for x in (scores[0], scores[-1])
+    )
+    rounding = ROUNDING * jnp.finfo(last.dtype).eps * jnp.abs(last)
+    score_rests = jnp.isinf(last) | (jnp.abs(last - first) <= tol + rounding)
+    content = face.balanced & (face.margin >= 0)
+    still = (jnp.abs(places - places[-1]) <= tol).all()
+    return still & (content | score_rests).all(), places[-1]
+
+
+def _cluster(places: np.ndarray, settled: np.ndarray, radius: float) -> np.ndarray:
+    """A label for each row: the first settled row without one gives its own to all nearby."""
+    from scipy.spatial import KDTree
+
+    rows = np.flatnonzero(settled)
+    labels, tree, count = np.full(len(places), UNSETTLED), KDTree(places[rows]), 0
+    for row in rows:
+        if labels[row] == UNSETTLED:
+            near = rows[tree.query_ball_point(places[row], radius, p=np.inf)]
+            labels[near[labels[near] == UNSETTLED]] = count
+            count += 1
+    return labels
+
+
+def _summarise(labels: np.ndarray, ends: np.ndarray) -> Basins:
+    """The basins of runs with `labels` and flattened `ends`, renumbered by their size."""
+    found = labels.ravel()[labels.ravel() != UNSETTLED]
+    counts = np.bincount(found)
+    order = np.argsort(-counts, kind="stable")
+    totals = np.zeros((len(counts), ends.shape[1]))
+    np.add.at(totals, found, ends[labels.ravel() != UNSETTLED])
+    limits = (totals / counts[:, None])[order].astype(ends.dtype)
+
+    labels = np.append(np.argsort(order), UNSETTLED)[labels]
+    rows = labels.reshape(-1, labels.shape[-1] if labels.ndim else 1)
+    shares = np.zeros((len(rows), len(counts) + 1))  # the last column is that of label -1
+    np.add.at(shares, (np.arange(len(rows))[:, None], rows), 1)
+    shares = (shares / rows.shape[1]).reshape(*labels.shape[:-1], -1).astype(ends.dtype)
+    return Basins(*map(jnp.asarray, (limits, labels, shares[..., :-1], shares[..., -1])))
