@@ -10,17 +10,15 @@ from mirrorjax.dynamics._play import (
     learner,
     play,
 )
-from mirrorjax.dynamics._records import RECORD_NAMES, FirstTime
+from mirrorjax.dynamics._records import FirstTime
 from mirrorjax.dynamics._run import Run
 from mirrorjax.dynamics._schedules import PowerLaw
 from mirrorjax.dynamics._start import Scores
 from mirrorjax.dynamics._state import State
-from mirrorjax.dynamics._status import Cause, Status
+from mirrorjax.dynamics._status import Status
 
 __all__ = [
-    "RECORD_NAMES",
     "AdaptiveStep",
-    "Cause",
     "FirstTime",
     "LearnerState",
     "OnlineLearner",

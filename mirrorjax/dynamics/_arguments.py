@@ -1,5 +1,6 @@
 """Checking the arguments that `flow` and `play` share, before any member runs."""
 
+import math
 from typing import Any
 
 import jax
@@ -7,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from mirrorjax._arrays import Numbers, is_traced, require
-from mirrorjax.batching import batch_shape, leading, member_keys
+from mirrorjax.batching import batch_shape, is_eager, leading, member_keys
 from mirrorjax.domains import PerPlayer, as_profile, check_inside
 from mirrorjax.dynamics._run import Run
 from mirrorjax.dynamics._schedules import Option, Setting
@@ -15,7 +16,7 @@ from mirrorjax.dynamics._start import Start, as_start
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import AbstractMirror, as_mirrors
 
-DIFFERENTIATED_STEPS = 4096
+_DIFFERENTIATED_STEPS = 4096
 """The steps allowed between recorded times when differentiating through an unknown number."""
 
 
@@ -80,11 +81,19 @@ def check_times(times: Array, began: Any, name: str) -> None:
         )
 
 
-def longest_interval(times: Array, began: Any) -> float:
-    """The longest stretch before or between concrete `times`."""
-    first = (
-        0.0
-        if began is None or is_traced(began)
-        else np.min(np.asarray(began, float), initial=np.inf)
-    )
-    return float(np.diff(np.asarray(times, np.float64), prepend=first).max(initial=0))
+def step_bound(
+    times: Array, began: Any, step: Array | int | None, limit: int | None = None
+) -> tuple[int | None, bool]:
+    """The steps between recorded times that a derivative allows for, and if that is a guess.
+
+    `step` is None where steps are adaptive. A call that cannot be differentiated has no bound.
+    """
+    if is_eager():
+        return None, False
+    if step is None or is_traced((times, step)):
+        return limit or _DIFFERENTIATED_STEPS, True
+    known = began is not None and not is_traced(began)
+    first = np.min(np.asarray(began, float), initial=np.inf) if known else 0.0
+    longest = np.diff(np.asarray(times, np.float64), prepend=first).max(initial=0)
+    # Either end of the stretch may lie off the grid.
+    return math.ceil(longest / np.min(np.asarray(step, float), initial=np.inf)) + 2, False

@@ -164,14 +164,14 @@ def finish(
     """The run that the members' `values` and `end` make up."""
     game = arguments["game"]
     run = Run(
-        times,
-        values,
-        end,
-        records.names,
-        bool(times.ndim),
-        game.sizes,
-        game.player_names,
-        game.action_names,
+        times=times,
+        records=values,
+        end=end,
+        names=records.names,
+        has_time_axis=bool(times.ndim),
+        sizes=game.sizes,
+        player_names=game.player_names,
+        action_names=game.action_names,
     )
     report_failures(run.status, arguments, caller, stacklevel=4)
     return run

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from mirrorjax.domains import Scalar, Vector, contains
+from mirrorjax.dynamics._rounding import Lost, add_compensated, only_rounding
 from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.games import AbstractGame
@@ -79,12 +80,23 @@ class Learner(eqx.Module):
             score = score - self.temperature.at(time) * self.anchor
         return jnp.where(self.pinned == 0, gradient + self.discount.at(time) * score, 0)
 
-    def reset(self, time: Scalar, score: Vector) -> Vector:
-        """The score of the strategy that `score` gives."""
+    def move(self, score: Vector, lost: Lost, change: Vector) -> tuple[Vector, Lost]:
+        """`score + change`, recentred. Changes too small to show are kept until they add up."""
+        if lost is None:
+            return self.recentre(score + change), None
+        shift = self.geometry.score_shift(score + change + self.pinned)
+        return add_compensated(score, lost, change - shift)
+
+    def reset(self, time: Scalar, score: Vector, lost: Lost) -> tuple[Vector, Lost]:
+        """The score of the strategy that `score` gives, recentred."""
         fresh = self.geometry.per_coordinate(
             lambda kernel, x: kernel.reset(x), self.cooled(time, score)
         )
-        return self.temperature.at(time) * jnp.where(self.pinned == 0, fresh, 0)
+        fresh = self.temperature.at(time) * jnp.where(self.pinned == 0, fresh, 0)
+        centred = self.recentre(fresh)
+        if lost is None:
+            return centred, None
+        return centred, only_rounding(score - centred + lost, jnp.abs(fresh) + jnp.abs(centred))
 
     def recentre(self, score: Vector) -> Vector:
         """Drop each simplex's common constant, which would grow until it ate the precision."""

@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, PyTree
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax.batching import hoist
 from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._rounding import Lost, add_compensated
 from mirrorjax.dynamics._state import State
 from mirrorjax.games import gap, own_costs, residual
 
@@ -58,13 +59,7 @@ class Point(NamedTuple):
     time: Scalar
     score: Vector
     memory: Memory
-
-
-def add_compensated(total: Array, lost: Array, increment: Array) -> tuple[Array, Array]:
-    """Kahan's sum: the new total, and what rounding has dropped from it so far."""
-    increment = increment + lost
-    summed = total + increment
-    return summed, increment - (summed - total)
+    lost: Lost = None
 
 
 def _advantage(state: State) -> Vector:
@@ -79,7 +74,8 @@ def _advantage(state: State) -> Vector:
 
 def _average(state: State, memory: Memory) -> Vector:
     total, weight = memory.totals["average"], memory.totals["weight"]
-    return jnp.where(weight > 0, total / jnp.where(weight > 0, weight, 1), state.strategy)
+    mean = total / jnp.where(weight > 0, weight, 1)
+    return jnp.where(weight > 0, mean, state.weightless_average(weight == 0))
 
 
 def _regret(state: State, memory: Memory) -> Array:
@@ -121,7 +117,6 @@ _NAMED = {
     ),
     "regret": _Named(_regret, totals=("regret",)),
 }
-RECORD_NAMES = tuple(_NAMED)
 
 
 @final
@@ -223,9 +218,9 @@ class Records(eqx.Module):
                 seen = state.time, state.strategy  # cached here, outside the trace below
                 _, held = hoist(functools.partial(self.own[name], state))
                 moving = [x.sum() for x in (*seen, *held) if eqx.is_inexact_array(x)]
-                values[name] = memory.least[name] + _unknown_slope(sum(moving)).astype(
-                    state.time.dtype
-                )
+                # A first time jumps from step to step, so autodiff would give it the slope 0.
+                slope = unknown_slope(sum(moving), True)
+                values[name] = memory.least[name] + slope.astype(state.time.dtype)
             else:
                 own = call(self.own[name], state, params=None)
                 values[name] = jax.tree.map(lambda x: x * jnp.ones_like(state.time), own)
@@ -233,12 +228,14 @@ class Records(eqx.Module):
 
 
 @jax.custom_jvp
-def _unknown_slope(x: Scalar) -> Scalar:
-    """Zero, with derivative NaN: a first time jumps from step to step, so autodiff would say 0."""
-    return jnp.zeros_like(x)
+def unknown_slope(x: Array, where: Array | bool) -> Array:
+    """Zero, with the derivative NaN in `x` at the places `where`."""
+    return jnp.zeros_like(jnp.where(where, x, 0))
 
 
-_unknown_slope.defjvps(lambda tangent, *_: tangent * jnp.nan)
+unknown_slope.defjvps(
+    lambda tangent, zero, _, where: tangent * jnp.where(where, jnp.nan, zero), None
+)
 
 
 def _unknown(request: Any) -> str:

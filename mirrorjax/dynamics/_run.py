@@ -27,8 +27,29 @@ class End(NamedTuple):
     stepper: PyTree
 
 
+class AbstractEnded(eqx.Module):
+    """A batch of members that have come to an `end`, from which they can go on."""
+
+    end: eqx.AbstractVar[End]
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The shape of the batch of members."""
+        return self.end.status.shape
+
+    @property
+    def status(self) -> Status:
+        """How each member ended."""
+        return Status(self.end.status)
+
+    @property
+    def ok(self) -> Bool[Array, "*batch"]:
+        """Which members have not failed."""
+        return self.status == "ok"
+
+
 @final
-class Run(eqx.Module):
+class Run(AbstractEnded):
     """The records of a batch of runs, each of shape `(*batch, time, ...)`.
 
     Pass it as the `start` of another call to continue from where it ended.
@@ -62,21 +83,6 @@ class Run(eqx.Module):
     def scores(self) -> Float[Array, "... n"]:
         """`run["scores"]`; on a simplex, up to a constant for each player."""
         return self["scores"]
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        """The shape of the batch of members."""
-        return self.end.status.shape
-
-    @property
-    def status(self) -> Status:
-        """How each member ended."""
-        return Status(self.end.status)
-
-    @property
-    def ok(self) -> Bool[Array, "*batch"]:
-        """Which members ran to the end."""
-        return self.status == "ok"
 
     def to_xarray(self, **coords: Any) -> "xarray.Dataset":
         """The records as a labelled dataset.

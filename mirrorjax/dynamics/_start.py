@@ -11,6 +11,7 @@ from mirrorjax.batching import Leading, leading
 from mirrorjax.domains import Scalar, Space, Vector, as_profile, contains
 from mirrorjax.dynamics._learner import Learner, scale_finite
 from mirrorjax.dynamics._random import Stream, open_stream
+from mirrorjax.dynamics._rounding import Lost, carry_lost
 from mirrorjax.dynamics._run import End, Run
 from mirrorjax.dynamics._schedules import settings_hold
 from mirrorjax.dynamics._status import Cause, fail
@@ -48,6 +49,7 @@ class Outset(NamedTuple):
     learner: Learner
     time: Scalar
     score: Vector
+    lost: Lost
     status: Int[Array, ""]
     stream: Stream | None
 
@@ -61,7 +63,9 @@ def set_out(
     time = earlier.point.time if earlier else jnp.zeros((), learner.pinned.dtype)
     status = fail(status, ~settings_hold((learner, options), time), Cause.invalid_option)
     stream = open_stream(key) if key is not None else earlier and earlier.stream
-    return Outset(learner, time, *_first_score(learner, start, status), stream)
+    score, status = _first_score(learner, start, status)
+    lost = carry_lost(score, earlier.point.lost if earlier else None)
+    return Outset(learner, time, score, lost, status, stream)
 
 
 def _first_score(

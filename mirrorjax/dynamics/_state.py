@@ -31,8 +31,9 @@ class State:
         time: Scalar,
         score: Vector,
         play: Callable[[], Outcome] | None = None,
+        limit: Callable[["State", Array], Vector] | None = None,
     ) -> None:
-        self._learner, self._score, self._play = learner, score, play
+        self._learner, self._score, self._play, self._limit = learner, score, play, limit
         self.time = time
         self.game = learner.game
 
@@ -59,3 +60,10 @@ class State:
         return Outcome(
             self.strategy, self.game.operator(self.strategy), jnp.ones(1, self.time.dtype)
         )
+
+    def weightless_average(self, where: Array) -> Vector:
+        """The average at the places `where` nothing has weight yet.
+
+        Its value is the strategy. Its derivative depends on how the weight vanishes.
+        """
+        return self.strategy if self._limit is None else self._limit(self, where)

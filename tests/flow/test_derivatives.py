@@ -231,3 +231,26 @@ def test_a_first_time_has_no_zero_derivative_in_its_own_threshold():
         )["below"]
 
     assert np.isnan(jax.grad(time)(0.5))
+
+
+def test_a_custom_vjp_in_a_cost_is_resolved_at_a_rest_point():
+    @jax.custom_vjp
+    def same(y):
+        return y
+
+    same.defvjp(lambda y: (same(y), None), lambda _, cotangent: (cotangent,))
+    costs = [lambda a, b: same(a) @ same(b), lambda a, b: -same(a) @ same(b)]
+    rotation = mj.games.continuous(costs, mj.Reals(1))
+    slopes = jax.grad(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies[0])
+    close(slopes(jnp.zeros(2)), [np.cos(20), -np.sin(20)], 1e-7)
+
+
+@pytest.mark.parametrize("steps", [{}, {"dt": 0.25}])
+def test_the_average_sets_out_at_half_the_speed(steps):
+    def averages(numbers):
+        start, times = numbers[:1], numbers[1:]
+        run = mj.flow(decay(), mj.Euclidean(), start, times, record=["average"], **steps)
+        return run["average"][:, 0]
+
+    expected = [[1, -3 / 2, 0], [1 - np.exp(-1), 0, 3 * (2 * np.exp(-1) - 1)]]
+    close(jax.jacfwd(averages)(jnp.array([3.0, 0, 1])), expected, 1e-6)

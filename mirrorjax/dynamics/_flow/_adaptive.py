@@ -13,7 +13,8 @@ from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation, Step, flatten
 from mirrorjax.dynamics._flow._fixed import Saved
 from mirrorjax.dynamics._flow._probe import advance_probe, first_probe
-from mirrorjax.dynamics._records import Point, add_compensated
+from mirrorjax.dynamics._records import Point
+from mirrorjax.dynamics._rounding import add_compensated
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
 
@@ -46,9 +47,7 @@ class AdaptiveSteps(AbstractStepper):
 
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
         equation = self.equation
-        velocity = equation.drift(point.time, flatten(point.score, point.memory.totals))[
-            : equation.size
-        ]
+        velocity = equation.velocity(point.time, point.score)
         velocity = velocity - equation.learner.geometry.score_shift(velocity)
         speed = _rms(velocity / self._scale(point.time, point.score, 1, 1))
         length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
@@ -127,7 +126,7 @@ class AdaptiveSteps(AbstractStepper):
         return point._replace(time=target), walk.status
 
     def state(self, point: Point, cursor: PyTree) -> State:
-        return State(self.equation.learner, point.time, point.score)
+        return self.equation.state(point, self.times_may_move)
 
     def save(self, walk: Walk) -> PyTree:
         return walk.cursor.number

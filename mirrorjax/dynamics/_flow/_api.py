@@ -1,6 +1,5 @@
 """`flow`: check the arguments, then run each member."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,22 +18,19 @@ from mirrorjax._arrays import (
     require_nonnegative,
     require_positive,
 )
-from mirrorjax.batching import is_eager, leading, map_members
+from mirrorjax.batching import leading, map_members
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics._arguments import (
-    DIFFERENTIATED_STEPS,
     check_times,
     has_key,
     learner_arguments,
-    longest_interval,
+    step_bound,
     with_start,
     with_time_axis,
 )
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
 from mirrorjax.dynamics._flow._member import Choices, run_member
-from mirrorjax.dynamics._flow._solvers import (
-    check_solver,
-)
+from mirrorjax.dynamics._flow._solvers import check_solver
 from mirrorjax.dynamics._records import Records, Requests
 from mirrorjax.dynamics._run import Run
 from mirrorjax.dynamics._schedules import Option, Setting
@@ -133,7 +129,7 @@ def flow(
     grid = [x for x in (times, numbers["dt"]) if x is not None]
     choices = Choices(
         plan=Plan(
-            *_bound(listed, began, numbers["dt"], max_steps), bool(times.ndim), bool(progress)
+            *step_bound(listed, began, numbers["dt"], max_steps), bool(times.ndim), bool(progress)
         ),
         dtype=dtype,
         rounding=float(max(jnp.finfo(x).eps for x in (dtype, *(x.dtype for x in grid)))),
@@ -167,16 +163,3 @@ def _check_noise(stepped: bool, keyed: bool) -> None:
     missing += [] if keyed else ["a key, such as `key=jax.random.key(0)`"]
     if missing:
         raise ValueError(f"`noise` needs {' and '.join(missing)}.")
-
-
-def _bound(
-    times: Array, began: Array | None, dt: Array | None, max_steps: int | None
-) -> tuple[int | None, bool]:
-    """The steps between recorded times that a derivative allows for, and if that is a guess."""
-    if is_eager():
-        return None, False
-    if dt is None or is_traced((times, dt)):
-        return max_steps or DIFFERENTIATED_STEPS, True
-    return math.ceil(
-        longest_interval(times, began) / np.min(np.asarray(dt), initial=np.inf)
-    ) + 2, False

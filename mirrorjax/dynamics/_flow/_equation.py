@@ -22,7 +22,14 @@ from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics.noise._base import AbstractNoise
 
 Flat = Float[Array, " flat"]
-"""The score, then the records' integrals: the solver's state."""
+"""The solver's state: the score, then the records' integrals, less those of an `_Origin`."""
+
+
+class _Origin(NamedTuple):
+    """Where the solver counts times and scores from."""
+
+    time: Scalar | float = 0.0
+    score: Vector | float = 0.0
 
 
 class Step(NamedTuple):
@@ -46,12 +53,22 @@ class Equation(eqx.Module):
     solver: diffrax.AbstractSolver
     differentiable: bool = eqx.field(static=True)
 
-    def drift(self, time: Scalar, flat: Flat) -> Flat:
-        """The rate of change of the solver's state."""
-        score = flat[: self.size]
-        state = State(self.learner, time, score)
-        velocity = -self.rate.at(time) * self.learner.signal(time, score, state.outcome.gradient)
-        return flatten(velocity, self.records.integrands(state))
+    def velocity(self, time: Scalar, score: Vector) -> Vector:
+        """The drift of the score."""
+        return self._drift(time, score)[: self.size]
+
+    def state(self, point: Point, time_may_move: bool) -> State:
+        """What records see of `point`."""
+
+        def halfway(_: State, at_zero: Array) -> Vector:
+            # A mean over time sets out at half the speed of the strategy.
+            half = jnp.where(at_zero.all(), point.time, 0) / 2
+            earlier = point.score - half * self.velocity(point.time, point.score)
+            return self.learner.strategy(point.time - half, earlier)
+
+        return State(
+            self.learner, point.time, point.score, limit=halfway if time_may_move else None
+        )
 
     @property
     def size(self) -> int:
@@ -60,14 +77,14 @@ class Equation(eqx.Module):
 
     def begin(self, point: Point, length: Scalar) -> PyTree:
         """The solver's own state, before a step of `length`."""
-        terms = self._terms(0.0, length, jnp.int32(0))
+        terms = self._terms(_Origin(), length, jnp.int32(0))
         return self.solver.init(
             terms, point.time, point.time + length, flatten(point.score, point.memory.totals), None
         )
 
     def error_order(self) -> float:
         """The power of the step in the error estimate."""
-        return float(self.solver.error_order(diffrax.ODETerm(self._field(0.0))))  # pyright: ignore[reportArgumentType]
+        return float(self.solver.error_order(diffrax.ODETerm(self._field(_Origin()))))  # pyright: ignore[reportArgumentType]
 
     def step(
         self,
@@ -85,31 +102,47 @@ class Equation(eqx.Module):
         self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, number: Array
     ) -> Step:
         """`step`, as seen through by autodiff."""
-        # A one-step method starts each step from time and integrals zero, where rounding is least.
+        # A one-step method starts each step from zero, where rounding is least. The positive step
+        # replaces scores, which may be infinite, rather than adding to them.
         local = solver_state is None or isinstance(
             self.solver, Unrolled | diffrax.AbstractRungeKutta
         )
-        origin, start = (point.time, jnp.zeros_like(length)) if local else (0.0, point.time)
+        adds = local and not isinstance(self.solver, PositiveStep)
+        origin = _Origin(point.time if local else 0.0, point.score if adds else 0.0)
+        start = jnp.zeros_like(length) if local else point.time
         base = jax.tree.map(jnp.zeros_like, point.memory.totals) if local else point.memory.totals
-        terms = self._terms(origin, length, number)
+        flat = flatten(jnp.zeros_like(point.score) if adds else point.score, base)
         flat, error, _, solver_state, result = self.solver.step(
-            terms, start, start + length, flatten(point.score, base), None, solver_state, False
+            self._terms(origin, length, number),
+            start,
+            start + length,
+            flat,
+            None,
+            solver_state,
+            False,
         )
         offset, increments = self.size, {}
         for name in sorted(base):
             increments[name] = flat[offset : offset + len(base[name])] - base[name]
             offset += len(base[name])
-        score = self.learner.recentre(flat[: self.size])
+        if adds:
+            score, lost = self.learner.move(point.score, point.lost, flat[: self.size])
+        else:
+            score, lost = self.learner.recentre(flat[: self.size]), point.lost
         memory = self.records.watch(point.memory.add(increments), State(self.learner, end, score))
-        return Step(
-            Point(end, score, memory), error, solver_state, result == diffrax.RESULTS.successful
-        )
+        solved = result == diffrax.RESULTS.successful
+        return Step(Point(end, score, memory, lost), error, solver_state, solved)
 
-    def _field(self, origin: Scalar | float) -> Callable[[Any, Flat, None], Flat]:
-        return lambda time, flat, _: self.drift(origin + time, flat)
+    def _drift(self, time: Scalar, score: Vector) -> Flat:
+        state = State(self.learner, time, score)
+        velocity = -self.rate.at(time) * self.learner.signal(time, score, state.outcome.gradient)
+        return flatten(velocity, self.records.integrands(state))
+
+    def _field(self, origin: _Origin) -> Callable[[Any, Flat, None], Flat]:
+        return lambda t, y, _: self._drift(origin.time + t, origin.score + y[: self.size])
 
     def _terms(
-        self, origin: Scalar | float, length: Scalar, number: Int[Array, ""]
+        self, origin: _Origin, length: Scalar, number: Int[Array, ""]
     ) -> diffrax.AbstractTerm:
         drift = diffrax.ODETerm(self._field(origin))
         if self.noise is None or self.stream is None:
@@ -139,7 +172,7 @@ class _NoiseTerm(diffrax.AbstractTerm):
 
     learner: Learner
     noise: Any
-    origin: Scalar | float
+    origin: _Origin
     length: Scalar
     increments: Float[Array, "draws m"]
 
@@ -153,7 +186,8 @@ class _NoiseTerm(diffrax.AbstractTerm):
 
     def vf_prod(self, t: Any, y: Flat, args: None, control: Vector) -> Flat:
         size = len(self.learner.pinned)
-        kick = self.noise.apply(self.learner, self.origin + t, y[:size], control)
+        time, score = self.origin.time + t, self.origin.score + y[:size]
+        kick = self.noise.apply(self.learner, time, score, control)
         return jnp.concatenate(
             [jnp.where(self.learner.pinned == 0, kick, 0), jnp.zeros_like(y[size:])]
         )
@@ -169,5 +203,5 @@ class _NoiseTerm(diffrax.AbstractTerm):
     def kick(self, t: Any, y: Flat) -> Flat:
         """The state after the noise alone, for `PositiveStep`."""
         size = len(self.learner.pinned)
-        score = self.noise.kick(self.learner, self.origin + t, y[:size], self.increments)
+        score = self.noise.kick(self.learner, self.origin.time + t, y[:size], self.increments)
         return jnp.concatenate([score, y[size:]])

@@ -12,6 +12,7 @@ from mirrorjax.domains import Scalar
 from mirrorjax.dynamics._driver import MOST_STEPS, AbstractStepper, Walk
 from mirrorjax.dynamics._flow._equation import Equation
 from mirrorjax.dynamics._records import Point
+from mirrorjax.dynamics._rounding import carry_lost
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
 
@@ -45,9 +46,8 @@ class FixedSteps(AbstractStepper):
             # On another grid the run goes on from its last view, past the draws that view used.
             place = place._replace(number=saved.place.number + 1)
             score = jnp.where(jnp.isinf(saved.point.score), point.score, saved.point.score)
-            kept = saved.point._replace(
-                score=score, memory=self.equation.records.resume(saved.point)
-            )
+            memory = self.equation.records.resume(saved.point)
+            kept = Point(saved.point.time, score, memory, carry_lost(score, saved.point.lost))
             point, place = select(saved.dt == self.dt, (kept, saved.place), (point, place))
         elif saved is not None:
             place = place._replace(number=saved)
@@ -82,7 +82,7 @@ class FixedSteps(AbstractStepper):
         return aside() if self.times_may_move else lax.cond(length > 0, aside, here)
 
     def state(self, point: Point, cursor: PyTree) -> State:
-        return State(self.equation.learner, point.time, point.score)
+        return self.equation.state(point, self.times_may_move)
 
     def save(self, walk: Walk) -> PyTree:
         return Saved(self.dt, walk.point, walk.cursor[0])

@@ -47,12 +47,13 @@ def run_member(
     **numbers: PyTree,
 ) -> tuple[dict[str, PyTree], End]:
     """The records and the end of one member. `numbers` are the other arguments of `flow`."""
+    numbers["start"] = _align_clock(numbers["start"], numbers["times"][0], choices.dtype)
     numbers = cast_floats(numbers, choices.dtype)
     start, rate, noise, times, dt = (
         numbers.pop(name) for name in ("start", "rate", "noise", "times", "dt")
     )
     rtol, atol = (_tolerance(numbers.pop(name), choices.dtype) for name in ("rtol", "atol"))
-    learner, time, score, status, stream = set_out(start, key, [rate, noise], **numbers)
+    learner, time, score, lost, status, stream = set_out(start, key, [rate, noise], **numbers)
     valid = [
         jnp.isfinite(times[-1]),
         (jnp.diff(times, prepend=time) >= 0).all(),
@@ -89,9 +90,19 @@ def run_member(
         stepper = AdaptiveSteps(equation, rtol, atol, unit, longest, choices.times_may_move)
     else:
         stepper = FixedSteps(equation, dt, choices.rounding, choices.times_may_move)
-    walk = stepper.begin(Point(time, score, memory), status, earlier and earlier.stepper)
+    walk = stepper.begin(Point(time, score, memory, lost), status, earlier and earlier.stepper)
     values, end = follow(learner, stepper, walk, records, times, max_steps, choices.plan)
     return values, end._replace(stream=stream)
+
+
+def _align_clock(start: Any, first: Array, dtype: Any) -> Any:
+    """`start`, ending no later than the `first` time where only its precision made it."""
+    if not isinstance(start, End) or start.point.time.dtype == dtype:
+        return start
+    time = start.point.time.astype(dtype)
+    same = first.astype(start.point.time.dtype) == start.point.time
+    time += jax.lax.stop_gradient(jnp.where(same, jnp.minimum(first.astype(dtype) - time, 0), 0))
+    return start._replace(point=start.point._replace(time=time))
 
 
 def _tolerance(given: Array | None, dtype: Any) -> Array:

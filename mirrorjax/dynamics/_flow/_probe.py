@@ -5,12 +5,16 @@ the derivatives blew up. When differentiated, a member therefore also carries a 
 of its scores, the probe, and steps must resolve that as well.
 """
 
+from collections.abc import Callable
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PyTree
 
 from mirrorjax.batching import tangent_if_differentiated
+from mirrorjax.batching._jaxprs import all_equations
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._equation import Equation
 from mirrorjax.dynamics._records import Point
@@ -42,7 +46,8 @@ def advance_probe(
         assert taken.error is not None
         return taken.point.score, taken.error[: len(score)]
 
-    moved, error = tangent_if_differentiated(step, point.score, probe * unit)
+    alike = step if _has_forward_mode(equation, point) else _linearised(step, point.score)
+    moved, error = tangent_if_differentiated(alike, point.score, probe * unit)
     error = error - equation.learner.geometry.score_shift(error)
     moved, error = (jnp.where(equation.learner.pinned == 0, x / unit, 0) for x in (moved, error))
     size = jnp.maximum(jnp.abs(moved).max(), 1)
@@ -52,3 +57,19 @@ def advance_probe(
     return lax.stop_gradient(
         (jnp.where(usable, refilled, probe), jnp.where(usable, error / (size * tolerance), 0))
     )
+
+
+def _has_forward_mode(equation: Equation, point: Point) -> bool:
+    program = jax.make_jaxpr(lambda score: equation.velocity(point.time, score))(point.score)
+    return not any("custom_vjp" in eqn.primitive.name for eqn in all_equations(program.jaxpr))
+
+
+def _linearised(fn: Callable[[Vector], PyTree], point: Vector) -> Callable[[Vector], PyTree]:
+    """The derivative of `fn` at `point`, by reverse mode alone: the transpose of its transpose."""
+
+    def push_forward(direction: Vector) -> PyTree:
+        value, pull_back = jax.vjp(fn, point)
+        _, push = jax.vjp(pull_back, jax.tree.map(jnp.zeros_like, value))
+        return push((direction,))[0]
+
+    return push_forward

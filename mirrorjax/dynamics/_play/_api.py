@@ -9,15 +9,14 @@ import numpy as np
 from jax.core import eval_context
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, as_float, common_float, is_traced
-from mirrorjax.batching import evaluate, is_eager, leading, map_members
+from mirrorjax._arrays import Numbers, common_float, is_traced
+from mirrorjax.batching import evaluate, leading, map_members
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics._arguments import (
-    DIFFERENTIATED_STEPS,
     check_times,
     has_key,
     learner_arguments,
-    longest_interval,
+    step_bound,
     with_start,
     with_time_axis,
 )
@@ -96,14 +95,7 @@ def play(
     check_oracle(arguments, has_key(key, start))
 
     records = Records(record, actions=arguments["oracle"].samples_actions)
-    bound = (
-        None
-        if is_eager()
-        else DIFFERENTIATED_STEPS
-        if is_traced(listed)
-        else max(int(longest_interval(listed, began)), 1)
-    )
-    plan = Plan(bound, is_traced(listed), bool(rounds.ndim), bool(progress))
+    plan = Plan(*step_bound(listed, began, 1), bool(rounds.ndim), bool(progress))
     choices = Choices(common_float(arguments), bool(lazy), bool(alternate))
     values, end = map_members(run_member, **arguments, records=records, choices=choices, plan=plan)
     return finish(rounds, values, end, records, arguments, "play")
@@ -150,13 +142,16 @@ def check_oracle(arguments: dict[str, Any], keyed: bool) -> None:
 def _as_rounds(rounds: Numbers) -> Int[Array, "..."]:
     """Rounds as integers; a traced value that is no round becomes -1, which fails its member."""
     xp = jnp if is_traced(rounds) else np
-    as_float(rounds, "rounds")
-    array = xp.asarray(rounds)
-    whole = (array == xp.floor(array)) & (array >= 0) & (array <= MOST_STEPS)
+    refusal = ValueError(
+        f"`rounds` must be whole numbers from 0 to {MOST_STEPS:,}. For "
+        "log-spaced ones, use `np.geomspace(1, last, count).round()`."
+    )
+    try:
+        array = xp.asarray(rounds)
+        whole = (array == xp.floor(array)) & (array >= 0) & (array <= MOST_STEPS)
+    except (TypeError, ValueError) as error:
+        raise refusal from error
     if xp is np and not whole.all():
-        raise ValueError(
-            f"`rounds` must be whole numbers from 0 to {MOST_STEPS:,}. For log-spaced ones, use "
-            "`np.geomspace(1, last, count).round()`."
-        )
+        raise refusal
     with jax.ensure_compile_time_eval():
         return jnp.asarray(xp.where(whole, array, -1).astype(np.int32))

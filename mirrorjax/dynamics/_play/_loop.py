@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, final
 
 import equinox as eqx
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, common_float
 from mirrorjax.batching import Leading, map_members
@@ -16,10 +16,9 @@ from mirrorjax.dynamics._play._member import Choices, begin_member
 from mirrorjax.dynamics._play._rounds import Rounds
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._records import Records
-from mirrorjax.dynamics._run import End
+from mirrorjax.dynamics._run import AbstractEnded, End
 from mirrorjax.dynamics._schedules import Option
 from mirrorjax.dynamics._start import Scores
-from mirrorjax.dynamics._status import Status
 from mirrorjax.dynamics.oracles._base import AbstractOracle
 from mirrorjax.dynamics.rules._base import AbstractRule
 from mirrorjax.games import AbstractGame, as_game
@@ -27,7 +26,7 @@ from mirrorjax.mirrors import AbstractMirror
 
 
 @final
-class LearnerState(eqx.Module):
+class LearnerState(AbstractEnded):
     """A batch of learners between two rounds. A failed member's strategy and score are NaN."""
 
     strategy: Float[Array, "*batch n"]
@@ -38,16 +37,6 @@ class LearnerState(eqx.Module):
     def round(self) -> Int[Array, "*batch"]:
         """The number of updates so far."""
         return self.end.stepper.round
-
-    @property
-    def status(self) -> Status:
-        """How each member stands."""
-        return Status(self.end.status)
-
-    @property
-    def ok(self) -> Bool[Array, "*batch"]:
-        """Which members have not failed."""
-        return self.status == "ok"
 
 
 @final
@@ -130,4 +119,4 @@ def _state(rounds: Rounds, walk: Walk) -> LearnerState:
     state = rounds.state(walk.point, walk.cursor)
     values, status = observe(rounds.records, state, walk.point, walk.status)
     end = End(walk.point._replace(score=state.score), status, rounds.stream, walk.cursor)
-    return LearnerState(values["strategies"], values["scores"], end)
+    return LearnerState(strategy=values["strategies"], score=values["scores"], end=end)

@@ -57,9 +57,8 @@ def begin_member(
         differentiable,
     )
     earlier = start if isinstance(start, End) else None
-    walk = rounds.begin(
-        Point(outset.time, score, Memory({}, {}, {})), status, earlier and earlier.stepper
-    )
+    point = Point(outset.time, score, Memory({}, {}, {}), outset.lost)
+    walk = rounds.begin(point, status, earlier and earlier.stepper)
     memory = (
         records.resume(earlier.point)
         if earlier

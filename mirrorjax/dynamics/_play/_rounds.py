@@ -15,7 +15,8 @@ from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._random import Draws, Stream
-from mirrorjax.dynamics._records import Point, Records
+from mirrorjax.dynamics._records import Point, Records, unknown_slope
+from mirrorjax.dynamics._rounding import Lost
 from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.dynamics._state import Outcome, State
 from mirrorjax.dynamics._status import Cause, fail
@@ -36,6 +37,7 @@ class Recall(NamedTuple):
 
 class _Round(NamedTuple):
     score: Vector
+    lost: Lost
     recall: Recall
     outcome: Outcome
     solved: Bool[Array, ""]
@@ -84,15 +86,14 @@ class Rounds(AbstractStepper):
     def step(self, walk: Walk, target: Int[Array, ""]) -> Walk:
         def advance() -> tuple[Point, Recall, Array]:
             point = walk.point
-            score, recall, outcome, solved = self._round(point.score, walk.cursor)
+            score, lost, recall, outcome, solved = self._round(point, walk.cursor)
             time = recall.round.astype(score.dtype)
             totals = self.records.integrands(
                 State(self.learner, point.time, point.score, lambda: outcome)
             )
-            memory = self.records.watch(
-                point.memory.add(totals), self.state(Point(time, score, point.memory), recall)
-            )
-            return Point(time, score, memory), recall, solved
+            point = Point(time, score, point.memory.add(totals), lost)
+            memory = self.records.watch(point.memory, self.state(point, recall))
+            return point._replace(memory=memory), recall, solved
 
         point, recall, solved = isolated(advance) if self.differentiable else advance()
         # A score that had already overflowed is not the implicit step's fault.
@@ -103,22 +104,25 @@ class Rounds(AbstractStepper):
         return walk.point, walk.status
 
     def state(self, point: Point, cursor: PyTree) -> State:
+        def limit(state: State, weightless: Array) -> Vector:
+            # After steps of size 0, the slope of the average depends on which of them grow.
+            step_size = self._step_size(cursor.round, cursor.surprises)
+            return state.strategy + unknown_slope(step_size, weightless & (cursor.round > 0))
+
         # What is played in a round is found by playing it, which only the records that ask pay for.
         return State(
-            self.learner, point.time, point.score, lambda: self._round(point.score, cursor).outcome
+            self.learner, point.time, point.score, lambda: self._round(point, cursor).outcome, limit
         )
 
     def save(self, walk: Walk) -> PyTree:
         return walk.cursor
 
-    def _round(self, score: Vector, recall: Recall) -> _Round:
-        played = (
-            self._in_turns(score, recall) if self.alternate else self._turn(score, recall, 1, 0)
-        )
-        recall = played.recall._replace(round=recall.round + 1)
-        return played._replace(score=self.learner.recentre(played.score), recall=recall)
+    def _round(self, point: Point, recall: Recall) -> _Round:
+        take = self._in_turns if self.alternate else self._turn
+        played = take(point.score, point.lost, recall)
+        return played._replace(recall=played.recall._replace(round=recall.round + 1))
 
-    def _in_turns(self, score: Vector, recall: Recall) -> _Round:
+    def _in_turns(self, score: Vector, lost: Lost, recall: Recall) -> _Round:
         sizes = self.learner.game.sizes
         owner, players = (
             jnp.asarray(np.repeat(np.arange(len(sizes)), sizes)),
@@ -127,20 +131,26 @@ class Rounds(AbstractStepper):
 
         def take_turn(before: _Round, player: Int[Array, ""]) -> tuple[_Round, None]:
             own = owner == player
-            after = self._turn(before.score, before.recall, own, player)
-            kept = select(own, _per_coordinate(after), _per_coordinate(before))
+            after = self._turn(before.score, before.lost, before.recall, own, player)
+            score, lost, last_signal, oracles, *outcome = select(
+                own, _per_coordinate(after), _per_coordinate(before)
+            )
             actions = select(players == player, after.outcome.actions, before.outcome.actions)
-            recall = after.recall._replace(last_signal=kept[1], oracles=kept[2])
-            return _Round(
-                kept[0], recall, Outcome._make((*kept[3:], actions)), before.solved & after.solved
-            ), None
+            recall = after.recall._replace(last_signal=last_signal, oracles=oracles)
+            solved = before.solved & after.solved
+            return _Round(score, lost, recall, Outcome._make((*outcome, actions)), solved), None
 
-        blank = jax.eval_shape(lambda: self._turn(score, recall, 1, 0).outcome)
-        first = _Round(score, recall, jax.tree.map(jnp.zeros_like, blank), jnp.asarray(True))
+        blank = jax.eval_shape(lambda: self._turn(score, lost, recall).outcome)
+        first = _Round(score, lost, recall, jax.tree.map(jnp.zeros_like, blank), jnp.asarray(True))
         return lax.scan(take_turn, first, players)[0]
 
     def _turn(
-        self, score: Vector, recall: Recall, moving: Array | int, player: Array | int
+        self,
+        score: Vector,
+        lost: Lost,
+        recall: Recall,
+        moving: Array | int = 1,
+        player: Array | int = 0,
     ) -> _Round:
         """The coordinates where `moving` is 1 follow the rule."""
         step_size = self._step_size(recall.round, recall.surprises)
@@ -151,17 +161,17 @@ class Rounds(AbstractStepper):
         move = self.rule.move(
             Turn(score, step_size * moving, ask, recall.last_signal, self.learner.recentre)
         )
-        moved, surprises = move.score, recall.surprises
+        change, surprises = move.change, recall.surprises
         if recall.surprises is not None:
             # The update already heeds this round's surprise, so that a large one cannot throw it
             # far.
             surprises = recall.surprises + self._squared(move.surprise * moving)
             step_size = self._step_size(recall.round, surprises)
-            moved = jnp.where(
-                surprises > recall.surprises, score - step_size * moving * move.signal, moved
-            )
+            heeding = -step_size * moving * move.signal
+            change = jnp.where(surprises > recall.surprises, heeding, change)
+        moved, lost = self.learner.move(score, lost, change)
         if not self.lazy:
-            moved = self.learner.reset((recall.round + 1).astype(score.dtype), moved)
+            moved, lost = self.learner.reset((recall.round + 1).astype(score.dtype), moved, lost)
 
         last_signal = move.signal if self.rule.remembers_signal else None
         recall = Recall(
@@ -174,7 +184,7 @@ class Rounds(AbstractStepper):
             jnp.broadcast_to(step_size, score.shape),
             actions,
         )
-        return _Round(moved, recall, outcome, jnp.asarray(move.solved))
+        return _Round(moved, lost, recall, outcome, jnp.asarray(move.solved))
 
     def _ask(
         self, round: Array, score: Vector, memory: PyTree, number: int, player: Any
@@ -208,4 +218,5 @@ class Rounds(AbstractStepper):
 
 def _per_coordinate(played: _Round) -> tuple:
     """The parts of a round whose last axis is the profile's."""
-    return played.score, played.recall.last_signal, played.recall.oracles, *played.outcome[:3]
+    recall = played.recall
+    return played.score, played.lost, recall.last_signal, recall.oracles, *played.outcome[:3]

@@ -29,7 +29,7 @@ class Turn(NamedTuple):
 class Move(NamedTuple):
     """A rule's decision."""
 
-    score: Vector
+    change: Vector  # of the score
     signal: Vector
     surprise: Vector  # the part of the signal that the rule did not foresee
     feedback: tuple[Feedback, ...]  # of each query in order; the last is what was played

@@ -42,19 +42,19 @@ class Clairvoyant(AbstractRule):
             )
 
     def move(self, turn: Turn) -> Move:
-        def mismatch(score: Vector, share: Scalar | float) -> Vector:
-            return score - turn.score + share * turn.step_size * turn.ask(score, 0)[0]
+        def mismatch(change: Vector, share: Scalar | float) -> Vector:
+            return change + share * turn.step_size * turn.ask(turn.score + change, 0)[0]
 
-        score = lax.custom_root(
-            lambda score: mismatch(score, 1.0),
-            turn.score,
-            lambda _, start: _follow_solution(mismatch, start, turn.recentre),
-            lambda linear, change: solve_orthogonal(
-                jax.jacfwd(linear)(jnp.zeros(change.shape, change.dtype)), change
+        change = lax.custom_root(
+            lambda change: mismatch(change, 1.0),
+            jnp.zeros_like(turn.score),
+            lambda *_: _follow_solution(mismatch, turn.score, turn.recentre),
+            lambda linear, tangent: solve_orthogonal(
+                jax.jacfwd(linear)(jnp.zeros(tangent.shape, tangent.dtype)), tangent
             ),
         )
-        signal, feedback = turn.ask(score, 0)
-        return Move(score, signal, jnp.zeros_like(signal), (feedback,), jnp.isfinite(score).all())
+        signal, feedback = turn.ask(turn.score + change, 0)
+        return Move(change, signal, jnp.zeros_like(signal), (feedback,), jnp.isfinite(change).all())
 
 
 class _Search(NamedTuple):
@@ -71,16 +71,16 @@ def _follow_solution(
     start: Vector,
     recentre: Callable[[Vector], Vector],
 ) -> Vector:
-    """The root of `mismatch` at share 1, followed from `start` at share 0; NaN if it is lost."""
+    """The change of `start` that is a root at share 1, followed from share 0; NaN if it is lost."""
     eps = jnp.finfo(start.dtype).eps
 
     def improve(now: _Search) -> _Search:
         jacobian, value = jax.jacfwd(lambda z: (mismatch(z, now.aim),) * 2, has_aux=True)(now.guess)
         guess = now.guess - solve_orthogonal(jacobian, value)
-        centred = recentre(guess)
+        centred = recentre(start + guess)
         # 1e-10 in float64, and the rounding that a large constant in the payoffs brings.
-        tolerance = eps**0.64 * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(guess)
-        settled = jnp.all(jnp.abs(centred - recentre(now.guess)) <= tolerance)
+        tolerance = eps**0.64 * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(start + guess)
+        settled = jnp.all(jnp.abs(centred - recentre(start + now.guess)) <= tolerance)
         lost = ~settled & ((now.tries >= _PATIENCE) | ~jnp.isfinite(guess).all())
         stride = now.aim - now.reached
         return _Search(
@@ -104,7 +104,8 @@ def _follow_solution(
         )
 
     none, whole = jnp.zeros((), start.dtype), jnp.ones((), start.dtype)
+    still = jnp.zeros_like(start)
     last = lax.while_loop(
-        going, improve, _Search(start, none, start, whole, jnp.int32(0), jnp.int32(0))
+        going, improve, _Search(still, none, still, whole, jnp.int32(0), jnp.int32(0))
     )
     return jnp.where(last.reached == 1, last.known, jnp.nan)

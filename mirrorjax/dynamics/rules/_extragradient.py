@@ -17,4 +17,4 @@ class Extragradient(AbstractRule):
     def move(self, turn: Turn) -> Move:
         guess, probe = turn.ask(turn.score, 0)
         signal, feedback = turn.ask(turn.score - turn.step_size * guess, 1)
-        return Move(turn.score - turn.step_size * signal, signal, signal - guess, (probe, feedback))
+        return Move(-turn.step_size * signal, signal, signal - guess, (probe, feedback))

@@ -14,6 +14,4 @@ class Optimistic(AbstractRule):
     def move(self, turn: Turn) -> Move:
         assert turn.last_signal is not None
         signal, feedback = turn.ask(turn.score - turn.step_size * turn.last_signal, 0)
-        return Move(
-            turn.score - turn.step_size * signal, signal, signal - turn.last_signal, (feedback,)
-        )
+        return Move(-turn.step_size * signal, signal, signal - turn.last_signal, (feedback,))

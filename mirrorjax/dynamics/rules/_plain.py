@@ -13,4 +13,4 @@ class Plain(AbstractRule):
 
     def move(self, turn: Turn) -> Move:
         signal, feedback = turn.ask(turn.score, 0)
-        return Move(turn.score - turn.step_size * signal, signal, signal, (feedback,))
+        return Move(-turn.step_size * signal, signal, signal, (feedback,))

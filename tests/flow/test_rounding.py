@@ -1,0 +1,59 @@
+"""Float32 runs whose steps are far smaller than their scores."""
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import mirrorjax as mj
+from tests.checks import close, decay
+
+EUCLIDEAN = mj.Euclidean()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"solver": diffrax.ImplicitEuler()},
+        {"noise": mj.noise.Additive(0), "key": jax.random.key(0)},
+    ],
+    ids=["default", "implicit", "noisy"],
+)
+def test_small_steps_reach_a_distant_equilibrium(float32, options):
+    run = mj.flow(decay(target=100), EUCLIDEAN, [[99], [101]], [2, 15], dt=1e-4, **options)
+    close(run.strategies[..., 0], 100 + np.outer([-1, 1], np.exp([-2, -15])), 3e-5)
+
+
+def test_a_fast_coordinate_does_not_stall_a_slow_one(float32):
+    stiff = mj.games.affine(np.diag([1.0, 1e4]), [-100, -1], mj.Reals(2))
+    close(mj.flow(stiff, EUCLIDEAN, [99, 0], 15).strategies[0], 100, 1e-5)
+
+
+def test_a_distant_score_on_a_simplex_still_moves(float32):
+    game, start = mj.games.symmetric([[0, 0], [1, 1]]), mj.Scores([0, -10_000])
+    close(mj.flow(game, mj.Entropy(), start, 2, dt=1e-4).scores, [0, -9998], 1e-3)
+
+
+def test_what_rounding_dropped_is_continued_and_differentiated(float32):
+    def run(target, start, time):
+        return mj.flow(decay(target=target), EUCLIDEAN, start, time, dt=1e-5)
+
+    def in_two(target):
+        return run(target, run(target, [99.9], 0.500_005), 1).strategies[0]
+
+    value, slope = jax.jvp(in_two, (100.0,), (1.0,))
+    close(value, 100 - 0.1 * np.exp(-1), 1e-5)
+    close(slope, 1 - np.exp(-1), 1e-6)
+    whole, pieces = run(100.0, [99.9], 1), run(100.0, run(100.0, [99.9], 0.500_005), 1)
+    jax.tree.map(np.testing.assert_array_equal, whole.end.point, pieces.end.point)
+
+
+@pytest.mark.parametrize("steps", [{}, {"dt": 0.0625}])
+def test_a_float32_run_goes_on_in_float64_from_its_own_end(steps):
+    with jax.enable_x64(False):
+        first = mj.flow(decay(), EUCLIDEAN, [1.0], 0.1, **steps)  # which ends at 0.100000001
+    later = mj.flow(decay(np.float64(1)), EUCLIDEAN, first, [0.1, 1], **steps)
+    assert later.strategies.dtype == jnp.float64
+    close(later.strategies[:, 0], np.exp([-0.1, -1]), 1e-6)
