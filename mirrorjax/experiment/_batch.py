@@ -1,25 +1,21 @@
-"""One call of the API for the members of a sweep, or of a part of it."""
+"""One call of the API, for members of a sweep that share a compiled program."""
 
 import dataclasses
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
-import jax
-import numpy as np
 import xarray
 
 from mirrorjax.dynamics import Run
 from mirrorjax.experiment._config import JOBS, Config, Job
-from mirrorjax.experiment._schema import Table
 from mirrorjax.experiment._sweep import Axis, Sweep
-from mirrorjax.experiment._values import build, build_arguments, is_range
+from mirrorjax.experiment._toml import Table
+from mirrorjax.experiment._values import is_random, is_range
 from mirrorjax.games import as_game
 
 MEASURED_FROM = ("strategies", "scores")
 _NOT_IN_TABLE = ("game", "mirror", "key", "progress")
-_MEASURES_PER_TIME = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,29 +30,32 @@ class Batch:
     def build(
         cls, config: Config, sweep: Sweep, values: Callable[[Axis], Any] | None = None
     ) -> "Batch":
-        """Swept numbers become batch axes, so that all members share one compilation."""
+        """Swept numbers become batch axes. `sweep` must be one variant."""
         job, seed, values = JOBS[config.job], config.settings.seed, values or sweep.spread
         if sweep.find(f"{config.job}.{job.clock}"):
             raise ValueError(f"`{job.clock}` is a dimension already. List them in [{config.job}].")
-        tables = sweep.fill(config.tables, values)
-        game = config.game_from_file
-        if game is None:
-            game = as_game(build(tables["game"], "game", "game"))
-        elif len(tables["game"]) > 1:
-            raise ValueError("`sweep` cannot vary a game that is read from a file.")
+        if sweep.find(f"{config.job}.record"):
+            raise ValueError(f"`record` cannot be swept. List every name in [{config.job}].")
+        tables, builder = sweep.fill(config.tables, values), config.builder(sweep)
+        random_game = is_random(tables["game"])
+        if sweep.find("game") and not random_game:
+            raise ValueError('`sweep.games` needs a random game, such as kind = "random_zero_sum".')
+        game = as_game(builder.build(tables["game"], "game", "game"))
         table = {"start": None} | tables[config.job]
-        arguments = build_arguments(job.function, table, config.job, _NOT_IN_TABLE)
+        arguments = builder.arguments(job.function, table, config.job, _NOT_IN_TABLE)
         if is_range(table[job.clock]):
             arguments[job.clock] = job.spread(arguments[job.clock])
         if starts := sweep.find("start"):
             if table["start"] is not None:
                 raise ValueError(f"Give `{config.job}.start` or `sweep.starts`, not both.")
             sampled = starts.values is None
-            arguments["start"] = game.sample(sweep.start_keys(seed)) if sampled else values(starts)
+            arguments["start"] = (
+                game.sample(sweep.start_keys(seed, random_game)) if sampled else values(starts)
+            )
         arguments |= {
             "game": game,
-            "mirror": build(tables["mirror"], "mirror", "mirror"),
-            "key": sweep.member_keys(seed),
+            "mirror": builder.build(tables["mirror"], "mirror", "mirror"),
+            "key": sweep.member_keys(seed, random_game),
         }
         return cls(job, sweep, arguments)
 
@@ -69,40 +68,15 @@ class Batch:
     def is_random(self) -> bool:
         """Whether the members draw random numbers as they go."""
         oracle = self.arguments.get("oracle")
-        return "noise" in self.arguments or (oracle is not None and oracle.is_random)
+        return "noise" in self.arguments or getattr(oracle, "is_random", False)
 
-    def run(self, **changes: Any) -> Run:
+    def run(self, measured: bool = False, **changes: Any) -> Run:
         """Run every member. Failures are not warned of, since the results count them."""
-        arguments = self.arguments | {"record": [*self.record, *MEASURED_FROM]} | changes
+        record = [*self.record, *MEASURED_FROM] if measured else self.record
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*members failed", RuntimeWarning)
-            return self.job.function(**arguments)
+            return self.job.function(**self.arguments | {"record": record} | changes)
 
     def label(self, run: Run) -> xarray.Dataset:
         """`run`, with the sweep's dimensions."""
         return run.to_xarray(**{axis.name: axis.labels for axis in self.sweep.axes})
-
-
-def check_size(config: Config, sweep: Sweep) -> None:
-    """Trace one member, and raise if it is in fact several or if all would not fit in memory."""
-    first = sweep.part(lambda axis: axis.indices[:1])
-    batch = Batch.build(config, first, lambda axis: axis.chosen[0])
-    solo = {"key": batch.arguments["key"].reshape(())}
-    if (starts := first.find("start")) and starts.values is None:
-        solo["start"] = batch.arguments["start"][(0,) * len(first.axes)]
-    run = eqx.filter_eval_shape(lambda: batch.run(**solo))
-    if run.batch_shape:
-        # The extra axis would otherwise pair up, unlabelled, with one of the sweep's.
-        raise ValueError(
-            f"A value has an extra axis, of shape {run.batch_shape}. Put values to compare in "
-            "[sweep], and write one for each player as { per_player = [...] }."
-        )
-    arrays = [x for x in jax.tree.leaves(run) if isinstance(x, jax.ShapeDtypeStruct)]
-    each = sum(x.size * x.dtype.itemsize for x in arrays)
-    each += _MEASURES_PER_TIME * run.times.size * np.dtype(config.settings.precision).itemsize
-    needed, limit = sweep.size * each / 1e9, config.settings.memory_limit_gb
-    if needed > limit:
-        raise ValueError(
-            f"The results of {sweep.size:,} members need {needed:,.3g} GB of memory, and the limit "
-            f"is {limit:g} GB. Sweep or record less, or raise `memory_limit_gb`."
-        )

@@ -1,4 +1,4 @@
-"""The figures of a report."""
+"""The figures of a run's report."""
 
 import io
 from typing import NamedTuple
@@ -10,16 +10,18 @@ from matplotlib.figure import Figure
 from mirrorjax import plot
 from mirrorjax.experiment._batch import Batch
 from mirrorjax.experiment._config import Config
-from mirrorjax.experiment._summary import CURVES, swept_entries
-from mirrorjax.experiment._sweep import Axis, Sweep
+from mirrorjax.experiment._reading import evenly, sample, swept_entries
+from mirrorjax.experiment._summary import CURVES, label
+from mirrorjax.experiment._sweep import Sweep
 
-FILES = tuple(f"{name}.png" for name in ("paths", *CURVES))
+FILES = tuple(f"{name}.png" for name in ("portrait", "paths", *CURVES))
 """Every file that a figure may be saved as."""
 
 _PATH_TIMES, _PATH_STARTS = 801, 4
 _LEGIBLE_TURNS = 10
 _SHARED_PANEL = 7  # coordinates; with more, players get a panel each
 _MOST_VALUES = (6, 3)  # of the first and second swept entries, in one figure
+_MOST_TIMES = 1000
 
 
 class Picture(NamedTuple):
@@ -29,18 +31,40 @@ class Picture(NamedTuple):
     caption: str
     png: bytes
 
+    @classmethod
+    def of(cls, figure: Figure, name: str, caption: str) -> "Picture":
+        """`figure`, drawn."""
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=140)
+        return cls(f"{name}.png", caption, buffer.getvalue())
 
-def trace_paths(config: Config, sweep: Sweep, end: float) -> xarray.Dataset:
-    """A few members again, recorded finely. How a member is recorded does not change its path."""
-    varied = [axis.name for axis in sweep.entries[:2]]
 
-    def choose(axis: Axis) -> list[int]:
-        if axis.name in varied:
-            return sorted({axis.indices[0], axis.indices[-1]})
-        repeats = axis.name == ("start" if sweep.find("start") else "seed")
-        return list(axis.indices[: _PATH_STARTS if repeats else 1])
+def draw(config: Config, sweep: Sweep, results: xarray.Dataset) -> list[Picture]:
+    """The course of each of `CURVES` that the results hold over time, and some members' paths."""
+    end, pictures = results["time"].values.max().item(), []
+    if results.sizes.get("time", 0) > 1 and end > 0:
+        pictures += [_curve(results, name) for name in CURVES if name in results]
+    return [*pictures, _paths(_trace_paths(config, sweep, end), end)]
 
-    batch = Batch.build(config, sweep.part(choose))
+
+def _trace_paths(config: Config, sweep: Sweep, end: float) -> dict[str, xarray.Dataset]:
+    """A few members at the corners of the first two entries, by the titles of their panels."""
+    corners = {x.name: sorted({x.indices[0], x.indices[-1]}) for x in sweep.entries[:2]}
+    if repeats := sweep.find("start") or sweep.find("seed"):
+        corners[repeats.name] = list(repeats.indices[:_PATH_STARTS])
+    panels = {}
+    for variant in sweep.first().part(**corners).variants():
+        paths = _record_finely(Batch.build(config, variant), end)
+        entries = swept_entries(paths)
+        for place in np.ndindex(*(paths.sizes[dim] for dim in entries)):
+            members = paths.isel(dict(zip(entries, place, strict=True)))
+            title = plot.describe({name: label(members[name].item()) for name in entries})
+            panels[title.replace(", ", "\n", 1) if len(title) > 60 else title] = members
+    return panels
+
+
+def _record_finely(batch: Batch, end: float) -> xarray.Dataset:
+    """Run members again. How a member is recorded does not change its path."""
     while True:  # many cycles would fill the page, so then only the first few are shown
         times = batch.job.spread(np.linspace(0, end, _PATH_TIMES))
         # Only the values of the times may change from pass to pass, or each would compile.
@@ -68,63 +92,52 @@ def _swings(paths: np.ndarray) -> int:
     return max(int(np.sum(np.diff(path[abs(path) > band] > 0))) for path in apart)
 
 
-def draw(results: xarray.Dataset, paths: xarray.Dataset) -> list[Picture]:
-    """The paths, and the course of each of `CURVES` that the results hold over time."""
-    pictures = [_paths(paths, results["time"].max().item())]
-    if results.sizes.get("time", 0) > 1 and results["time"].max() > 0:
-        pictures += [_curve(results, name) for name in CURVES if name in results]
-    return pictures
-
-
-def _paths(paths: xarray.Dataset, end: float) -> Picture:
-    entries = swept_entries(paths)
-    places = list(np.ndindex(*(paths.sizes[dim] for dim in entries)))
-    shared = paths.sizes["coordinate"] <= _SHARED_PANEL or paths.sizes["player"] > 2
-    players = [None] if shared else range(paths.sizes["player"])
-    panels = [(place, player) for place in places for player in players]
+def _paths(traced: dict[str, xarray.Dataset], end: float) -> Picture:
+    panels = []
+    for title, members in traced.items():
+        shared = members.sizes["coordinate"] <= _SHARED_PANEL or members.sizes["player"] > 2
+        players = [None] if shared else range(members.sizes["player"])
+        panels += [(title, members, player) for player in players]
     columns = min(len(panels), 2)
-    rows = len(panels) // columns
+    rows = -(-len(panels) // columns)
     figure = Figure(figsize=(11 if columns > 1 else 8, 0.6 + 3 * rows), layout="constrained")
-    axes = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    for ax, (place, player) in zip(axes.flat, panels, strict=True):
-        members = paths.isel(dict(zip(entries, place, strict=True)))
-        plot.paths(members, player=player, members=_PATH_STARTS if shared else 1, ax=ax)
-        title = plot.describe({name: members[name].item() for name in entries})
+    for index, (title, members, player) in enumerate(panels):
+        ax = figure.add_subplot(rows, columns, index + 1, sharey=figure.axes[0] if index else None)
+        plot.paths(members, player=player, members=_PATH_STARTS if player is None else 1, ax=ax)
         ax.set_title(title, fontsize=10, parse_math=False)
     caption = "Strategies over time, for one member."
-    if shared and paths["ok"].size > len(places):
+    if any(player is None and members["ok"].size > 1 for _, members, player in panels):
         caption += " The faint lines are those of the next few."
-    if paths["time"].max() < end / 2:
+    if any(members["time"].max() < end / 2 for members in traced.values()):
         caption += f" Only the first cycles are shown, of a run to time {end:g}."
-    return _picture(figure, "paths", caption)
+    return Picture.of(figure, "paths", caption)
 
 
 def _curve(results: xarray.Dataset, name: str) -> Picture:
     entries = swept_entries(results)
     shown = {
-        dim: np.unique(np.linspace(0, results.sizes[dim] - 1, most).round().astype(int))
+        dim: evenly(results.sizes[dim], most)
         for dim, most in zip(entries, _MOST_VALUES, strict=False)
     }
-    times = results["time"].values
+    whole = results[name].isel(shown)
+    whole = whole.isel(time=evenly(whole.sizes["time"], _MOST_TIMES))
+    record = sample(whole, whole.sizes["time"], keep=list(shown))
+    times = record["time"].values
     log_time = name == "average_gap" or bool(0 < times[0] < times[-1] / 99)
     figure = Figure(figsize=(9, 4), layout="constrained")
     ax = figure.add_subplot()
-    plot.convergence(results[[name]].isel(shown), name, by=list(shown), log_time=log_time, ax=ax)
+    plot.convergence(record.to_dataset(), name, by=list(shown), log_time=log_time, ax=ax)
     meaning = ax.get_ylabel()
     caption = f"{meaning[0].upper()}{meaning[1:]}: the median member, in a band from 10% to 90%."
     if len(entries) > len(shown):
         caption += f" Values of {', '.join(entries[len(shown) :])} are pooled."
-    last = results[name].isel(time=-1).values
+    if record.size < whole.size:
+        caption += f" Drawn from {record.size // len(times):,} of the members."
+    last = record.isel(time=-1).values
     if name == "average_gap" and (last > 0).any():
         level = np.median(last[last > 0])
         ax.set_yscale("log", nonpositive="mask")
         late = np.array([max(times[-1] / 100, times[times > 0][0]), times[-1]])
         ax.plot(late, 3 * level * times[-1] / late, color="0.3", linewidth=0.8)
         ax.annotate("1/T", (late[-1], 3 * level), (3, 3), textcoords="offset points", color="0.3")
-    return _picture(figure, name, caption)
-
-
-def _picture(figure: Figure, name: str, caption: str) -> Picture:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=140)
-    return Picture(f"{name}.png", caption, buffer.getvalue())
+    return Picture.of(figure, name, caption)

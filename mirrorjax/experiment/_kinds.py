@@ -1,7 +1,6 @@
 """What `kind = "..."` may name. The lists come from the packages' exports."""
 
 import inspect
-import re
 from collections.abc import Callable
 from types import ModuleType, UnionType
 from typing import Any
@@ -11,6 +10,7 @@ import diffrax
 from mirrorjax import domains, dynamics, games, mirrors
 from mirrorjax.batching import AbstractBatched
 from mirrorjax.experiment._schema import is_expressible
+from mirrorjax.experiment._toml import kind_name
 
 Kinds = dict[str, Callable[..., Any]]
 
@@ -20,7 +20,7 @@ def kinds_of(argument: str) -> Kinds:
     module, base = _FAMILIES.get(argument, (dynamics, AbstractBatched))
     exports = {name: getattr(module, name) for name in module.__all__}
     return {
-        re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): export
+        kind_name(name): export
         for name, export in exports.items()
         if not name.startswith(("Abstract", "as_"))
         and _builds(export, base)

@@ -2,29 +2,67 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import xarray
 from jaxtyping import Array
 
 from mirrorjax.analysis import find_equilibrium
+from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics import PowerLaw, Run, noise
 from mirrorjax.experiment._batch import Batch
+from mirrorjax.experiment._sweep import Sweep
 from mirrorjax.mdg import MirrorDifferentialGame
 
-_SKIPPED = "so the distance, V and the HJB residual are not measured."
+_SKIPPED = "the distance, V and the HJB residual are not measured."
 
 
-def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[str]]:
-    """Variables to store beside the records, and notes on what they do and do not mean."""
-    game, dims = batch.arguments["game"], [axis.name for axis in batch.sweep.axes]
-    try:
-        equilibrium = find_equilibrium(game)
-    except ValueError:
-        return {}, [f"The game is too large to solve for an equilibrium, {_SKIPPED}"]
-    if not np.isfinite(np.asarray(equilibrium)).all():
-        return {}, [f"No equilibrium was found (the game may not be monotone), {_SKIPPED}"]
+class Measurer:
+    """Measures the chunks of one sweep. Successive chunks of the same games solve them once."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self.game_dims = [x.name for x in sweep.axes if x.varies_game and len(x.indices) > 1]
+        self.solved: dict[tuple[bytes, ...], np.ndarray] = {}
+
+    def measure(self, batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[str]]:
+        """Variables to store beside the records, and notes on what they do and do not mean."""
+        try:
+            equilibrium = self._equilibrium(batch)
+        except ValueError:
+            return {}, [f"Where the game is too large to solve for an equilibrium, {_SKIPPED}"]
+        found = np.isfinite(equilibrium).all(-1)
+        lacking = [
+            f"No equilibrium was found for a game that may not be monotone; for it, {_SKIPPED}"
+        ]
+        if not found.any():
+            return {}, lacking
+        # A game without one borrows any profile, and its measures are voided.
+        stand_in = equilibrium if found.all() else batch.arguments["game"].sample(jax.random.key(0))
+        variables, notes = _measures(batch, run, np.where(found[..., None], equilibrium, stand_in))
+        dims = batch.sweep.names
+        if not found.all():
+            kept = xarray.Variable(dims, np.broadcast_to(found, run.batch_shape))
+            variables = {name: x.where(kept) for name, x in variables.items()}
+        solved = xarray.Variable([*dims, "coordinate"], equilibrium)
+        solved = solved.isel({dim: 0 for dim in dims if dim not in self.game_dims})
+        return {"equilibrium": solved} | variables, notes + lacking * (not found.all())
+
+    def _equilibrium(self, batch: Batch) -> np.ndarray:
+        """One for each game, with an axis for each of the sweep's."""
+        games = tuple(np.asarray(x.indices).tobytes() for x in batch.sweep.axes if x.varies_game)
+        if games not in self.solved:
+            found = np.asarray(find_equilibrium(batch.arguments["game"]))
+            self.solved = {games: np.array(found, ndmin=len(batch.sweep.axes) + 1)}
+        return self.solved[games]
+
+
+def _measures(
+    batch: Batch, run: Run, equilibrium: np.ndarray
+) -> tuple[dict[str, xarray.Variable], list[str]]:
+    game, dims = batch.arguments["game"], batch.sweep.names
+    equilibrium = equilibrium.reshape(*game.batch_shape, -1)
 
     # With time first, every batched argument broadcasts against the records.
     def time_first(record: Array) -> Array:
@@ -36,22 +74,21 @@ def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[st
 
     times = run.times.reshape(-1, *[1] * len(dims))
     temperature = _per_coordinate(batch.arguments.get("temperature", 1.0), times, game.sizes)
-    scores = time_first(run.scores) / temperature
     eps, notes = _noise_level(batch.arguments.get("noise"))
     mdg = MirrorDifferentialGame(game, batch.arguments["mirror"], times.max(), equilibrium, eps)
-    distance = jnp.linalg.norm(time_first(run.strategies) - equilibrium, axis=-1)
-    residual = jnp.abs(mdg.hjb_residual(times, scores)).max(-1)
-
-    solved = np.asarray(equilibrium)
-    own = [dim for dim, size in zip(dims, solved.shape[:-1], strict=False) if size > 1]
+    distance, lyapunov, residual = evaluate(
+        _measure_state,
+        mdg=mdg,
+        time=leading(times),
+        strategy=leading(time_first(run.strategies), 1),
+        score=leading(time_first(run.scores), 1),
+        temperature=leading(temperature, 1),
+    )
     variables = {
-        "equilibrium": xarray.Variable(
-            [*own, "coordinate"], solved.reshape(*(n for n in solved.shape[:-1] if n > 1), -1)
-        ),
         "distance": over_time(distance, "distance to equilibrium"),
-        "lyapunov": over_time(mdg.lyapunov(scores).sum(-1), "V, summed over players"),
+        "lyapunov": over_time(lyapunov, "V, summed over players"),
         "hjb_residual": xarray.Variable(
-            dims, np.asarray(residual.max(0)), {"long_name": "largest HJB residual"}
+            dims, np.asarray(residual).max(0), {"long_name": "largest HJB residual"}
         ),
     }
     notes.insert(0, "The distance and V refer to the equilibrium found; a game may have others.")
@@ -61,6 +98,17 @@ def measure(batch: Batch, run: Run) -> tuple[dict[str, xarray.Variable], list[st
             "fall to zero."
         )
     return variables, notes
+
+
+def _measure_state(
+    mdg: MirrorDifferentialGame, time: Array, strategy: Array, score: Array, temperature: Array
+) -> tuple[Array, Array, Array]:
+    score = score / temperature
+    return (
+        jnp.linalg.norm(strategy - mdg.equilibrium),
+        mdg.lyapunov(score).sum(),
+        jnp.abs(mdg.hjb_residual(time, score)).max(),
+    )
 
 
 def _per_coordinate(option: Any, times: Array, sizes: tuple[int, ...]) -> Array:

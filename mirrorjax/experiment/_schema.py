@@ -2,13 +2,15 @@
 
 import difflib
 import inspect
+import types
 import typing
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
 import pydantic
 
-Table = dict[str, Any]
+from mirrorjax.experiment._toml import Table, quote
+
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
 STRICT = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
@@ -17,7 +19,7 @@ STRICT = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
 def suggest(word: Any, known: Iterable[str]) -> str:
     """The nearest of `known`, or else all of them."""
     known = list(known)
-    if close := difflib.get_close_matches(str(word), known, n=1):
+    if close := difflib.get_close_matches(str(word)[:100], known, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known)}." if known else "Remove it."
 
@@ -36,7 +38,8 @@ def validate(model: type[Model], table: Table, where: str) -> Model:
     if error["type"] == "missing":
         raise ValueError(f"`{name}` is missing.")
     reason = error["msg"].removeprefix("Input ").replace("valid dictionary", "table")
-    raise ValueError(f"`{name}` {reason}, not {error['input']!r:.60}.")
+    reason = reason.replace("a valid boolean", "true or false").replace("a valid string", "text")
+    raise ValueError(f"`{name}` {reason}, not {quote(error['input'])}.")
 
 
 def check_arguments(
@@ -72,6 +75,23 @@ def needs_code(parameter: inspect.Parameter) -> bool:
     return typing.get_origin(annotation) is Callable or all(
         typing.get_origin(choice) is Callable for choice in choices
     )
+
+
+def is_static(parameter: inspect.Parameter) -> bool:
+    """Whether it takes counts, flags or names, which shape the compiled program."""
+    return _leaves(parameter.annotation) <= {int, bool, str, types.NoneType, Ellipsis}
+
+
+def takes_text(parameter: inspect.Parameter) -> bool:
+    """Whether it takes a name, or lists of them."""
+    return str in _leaves(parameter.annotation)
+
+
+def _leaves(annotation: Any) -> set[Any]:
+    parts = annotation if isinstance(annotation, list) else typing.get_args(annotation)
+    if typing.get_origin(annotation) is typing.Literal:
+        return set(map(type, parts))
+    return set().union(*map(_leaves, parts)) if parts else {annotation}
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

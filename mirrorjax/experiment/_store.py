@@ -1,86 +1,147 @@
-"""The folder of results. Files appear whole or not at all, and only our own are replaced."""
+"""The folder of an experiment. It belongs to one config, and only our own files are replaced.
 
-import datetime
-import importlib.metadata
+Until the results are whole, finished chunks lie in `unfinished/` beside a manifest that says whose
+they are. Every change is one rename, so a kill at any moment leaves a state that can be resumed.
+"""
+
+import contextlib
+import dataclasses
 import json
 import os
-import platform
-from collections.abc import Callable, Iterable
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import jax
-import xarray
+import filelock
 
 from mirrorjax.experiment._config import Config
+from mirrorjax.experiment._durable import draft_beside, write_bytes
+from mirrorjax.experiment._grid import Grid
+from mirrorjax.experiment._results import FORMAT_VERSION, RESULTS, open_results
 
-FORMAT_VERSION = 1
-RESULTS = "results.nc"
-_PACKAGES = ("mirrorjax", "jax", "jaxlib", "diffrax", "equinox", "numpy", "xarray")
-
-
-def provenance(config: Config) -> dict[str, str | int]:
-    """The attributes that say how results were made."""
-    versions = {"python": platform.python_version()} | {x: _version(x) for x in _PACKAGES}
-    return {
-        "format_version": FORMAT_VERSION,
-        "config": config.text,
-        "fingerprint": config.fingerprint,
-        "versions": json.dumps(versions),
-        "device": jax.devices()[0].device_kind,
-        "precision": config.settings.precision,
-        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-    }
+_UNFINISHED, _MANIFEST = "unfinished", "manifest.json"
+_FIX = "Choose another folder with --out, or move it away."
 
 
-def check_folder(folder: Path, config: Config, others: Iterable[str]) -> None:
-    """Raise unless the results, and files called `others`, can be written without any loss."""
-    fix = "Choose another folder with --out, or move it away."
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"{folder} is a file, not a folder. {fix}")
-    fingerprint = _stored_fingerprint(folder / RESULTS)
-    if fingerprint is None:
-        for path in (folder / name for name in (RESULTS, *others)):
+@dataclasses.dataclass(frozen=True)
+class Store:
+    """The folder of `config`, which will also hold the files called `outputs`."""
+
+    folder: Path
+    config: Config
+    outputs: Iterable[str] = ()
+
+    @property
+    def results(self) -> Path:
+        """The file whose presence says that the work is done."""
+        return self.folder / RESULTS
+
+    @property
+    def unfinished(self) -> Path:
+        """Where work in progress is kept."""
+        return self.folder / _UNFINISHED
+
+    def is_finished(self) -> bool:
+        """Whether the results are there. Raises if writing here would lose or mix anything."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise ValueError(f"{self.folder} is a file, not a folder. {_FIX}")
+        self.stored_grid()
+        if (fingerprint := self._stored_fingerprint()) is not None:
+            self._check_owner(fingerprint)
+            return True
+        for path in (self.folder / name for name in (RESULTS, *self.outputs)):
             if os.path.lexists(path):
-                raise ValueError(f"{path} exists, and is not part of an earlier run. {fix}")
-    elif fingerprint != config.fingerprint:
-        raise ValueError(f"{folder} holds the results of a different config or game file. {fix}")
+                raise ValueError(f"{path} exists, and is not part of an earlier run. {_FIX}")
+        return False
 
+    def stored_grid(self) -> Grid | None:
+        """How the work begun here is cut into chunks, if any was begun."""
+        if not os.path.lexists(self.unfinished):
+            return None
+        try:
+            manifest = json.loads((self.unfinished / _MANIFEST).read_bytes())
+            version, fingerprint = manifest["format_version"], manifest["fingerprint"]
+            grid = Grid(tuple(manifest["shape"]), tuple(manifest["extents"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            raise ValueError(
+                f"{self.unfinished} exists, and is not part of an earlier run. {_FIX}"
+            ) from None
+        if version != FORMAT_VERSION:
+            raise ValueError(f"{self.folder} was begun by a newer mirrorjax. Upgrade to resume it.")
+        self._check_owner(fingerprint)
+        return grid
 
-def save_results(folder: Path, results: xarray.Dataset) -> None:
-    """Write the results, which also mark the folder's figures and report as ours."""
-    encoding = {"status": {"dtype": "S1", "zlib": True}} if results["status"].ndim else {}
-    _write(
-        folder / RESULTS, lambda path: results.to_netcdf(path, engine="h5netcdf", encoding=encoding)
-    )
+    def claim(self, grid: Grid) -> Grid:
+        """Begin work in chunks of `grid`, or join that already begun, whose grid is returned."""
+        if self.stored_grid() is None:
+            draft = draft_beside(self.unfinished)
+            manifest = {"format_version": FORMAT_VERSION, "fingerprint": self.config.fingerprint}
+            try:
+                draft.mkdir(parents=True)
+                write_bytes(draft / _MANIFEST, json.dumps(manifest | vars(grid)).encode())
+                try:
+                    draft.rename(self.unfinished)
+                except OSError:
+                    if not self.unfinished.exists():  # else another process came first
+                        raise
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        return self.stored_grid() or grid
 
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep other whole runs and merges out. The system lets go if this process dies."""
+        lock = filelock.FileLock(self.unfinished / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise ValueError(
+                f"Another run is working in {self.folder}. Wait for it, or share the work with "
+                "--shard."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
 
-def save_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Write files beside the results."""
-    for name, content in files.items():
-        _write(folder / name, lambda path, content=content: path.write_bytes(content))
+    def chunk(self, grid: Grid, index: int) -> Path:
+        """The file of a chunk. Its name is that of no chunk of another config or grid."""
+        extents = "x".join(map(str, grid.extents)) or "1"
+        return self.unfinished / f"{self.config.fingerprint[:16]}-{extents}-{index}.npz"
 
+    def missing(self, grid: Grid) -> list[int]:
+        """The chunks that are not yet committed."""
+        present = set(os.listdir(self.unfinished)) if self.unfinished.is_dir() else set()
+        return [i for i in range(grid.count) if self.chunk(grid, i).name not in present]
 
-def _write(path: Path, write: Callable[[Path], object]) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        write(draft)
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    def free_bytes(self) -> int:
+        """The room on the disk of the folder."""
+        path = self.folder.absolute()
+        return shutil.disk_usage(next(x for x in (path, *path.parents) if x.exists())).free
 
+    def clear(self) -> None:
+        """Remove the work in progress, and what a kill left of earlier removals and drafts."""
+        with contextlib.suppress(OSError):
+            self.unfinished.rename(draft_beside(self.unfinished))
+        for path in self.folder.glob(f".{_UNFINISHED}.*.partial"):
+            shutil.rmtree(path, ignore_errors=True)
 
-def _stored_fingerprint(path: Path) -> str | None:
-    try:
-        with xarray.open_dataset(path, engine="h5netcdf") as stored:
-            return stored.attrs.get("fingerprint")
-    except (OSError, ValueError):
-        return None
+    def save(self, files: dict[str, bytes]) -> None:
+        """Write files beside the results."""
+        for name, content in files.items():
+            write_bytes(self.folder / name, content)
 
+    def _stored_fingerprint(self) -> str | None:
+        if not self.results.is_file():
+            return None
+        try:
+            with open_results(self.results, create_default_indexes=False) as stored:
+                return stored.attrs.get("fingerprint")
+        except OSError:
+            return None
 
-def _version(package: str) -> str:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return "not installed"
+    def _check_owner(self, fingerprint: str) -> None:
+        if fingerprint != self.config.fingerprint:
+            raise ValueError(
+                f"{self.folder} holds the results of a different config or game file. {_FIX}"
+            )

@@ -1,16 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
+import xarray
 from typer.testing import CliRunner
 
 from mirrorjax.cli import app
+from mirrorjax.experiment import _run
+
+ROOT = Path(__file__).parents[2]
+RELEASED = Path(__file__).parent / "stored" / "v1" / "results.nc"
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def load(folder):
+    return xarray.load_dataset(folder / "results.nc", engine="h5netcdf")
 
 
 @pytest.fixture
 def command(tmp_path):
-    """`mirrorjax run` on the text of a config, writing to `tmp_path / "out"`."""
+    """`mirrorjax run`, or another `verb`, on the text of a config, writing to `tmp_path / out`."""
 
-    def command(text):
+    def command(text, *options, verb="run", out="out"):
         (tmp_path / "config.toml").write_text(text, encoding="utf-8")
-        arguments = ["run", str(tmp_path / "config.toml"), "--out", str(tmp_path / "out")]
-        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return invoke(verb, tmp_path / "config.toml", "--out", tmp_path / out, *options)
 
     return command
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """For tests of the numbers alone: drawing takes most of a small run's time."""
+    monkeypatch.setattr(_run, "draw", lambda *_: [])
+
+
+@pytest.fixture
+def spawn(tmp_path_factory):
+    """Start `mirrorjax` as a process of its own, after the Python statements `first`."""
+    cache, processes = tmp_path_factory.getbasetemp() / "cache", []
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(cache)}
+
+    def spawn(*arguments, first=""):
+        program = f"{first}\nfrom mirrorjax.cli import main; main()"
+        line = [sys.executable, "-c", program, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        processes.append(subprocess.Popen(line, env=environment, **pipes))
+        return processes[-1]
+
+    yield spawn
+    for process in processes:
+        process.kill()
+        process.communicate()

@@ -1,0 +1,112 @@
+"""What commands print."""
+
+import contextlib
+import datetime
+import errno
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from mirrorjax.experiment import Summary
+
+_RESUME = "The same command resumes from what was finished."
+_SECONDS_BETWEEN_LINES = 30
+
+
+def console(stderr: bool = False) -> "Console":
+    """A console on which users' names and values stay text."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str, stderr: bool = False) -> None:
+    """Print a line."""
+    console(stderr).print(_printable(text))
+
+
+def _printable(text: str) -> str:
+    """A name from a file cannot move the cursor or colour the terminal."""
+    return "".join(x if x.isprintable() or x == "\n" else "\ufffd" for x in text)
+
+
+@contextlib.contextmanager
+def one_line_errors(resumable: bool = False) -> Iterator[None]:
+    """Turn a refusal into one line and exit code 2, and Ctrl-C into 130."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        from mirrorjax.experiment import in_toml
+
+        message = in_toml(str(error))
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
+            if resumable and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                message += f" Make room. {_RESUME}"
+        say(f"Error: {' '.join(message.split())}", stderr=True)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        say(f"Interrupted. {_RESUME if resumable else ''}".strip(), stderr=True)
+        raise typer.Exit(130) from None
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar of members with the time left, or a line now and then in a log."""
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+    columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}")
+    drawn = sys.stderr.isatty()
+    bar = Progress(*columns, console=console(stderr=True), transient=True, disable=not drawn)
+    task, marks, logged = bar.add_task("", total=None), [], time.monotonic()
+
+    def watch(done: int, total: int) -> None:
+        nonlocal logged
+        now, text = time.monotonic(), f"{done:,} of {total:,} members"
+        if not marks and done:
+            say(f"Resuming after {text}.", stderr=True)
+        if len(marks) < 2:
+            marks.append((now, done))
+        # The first chunk also compiles, so the pace is taken from its end as soon as it can be.
+        began, first = next((mark for mark in marks[::-1] if mark[1] < done), (now, done))
+        if first < done:
+            left = (now - began) * (total - done) / (done - first)
+            text += f", {datetime.timedelta(seconds=round(left))} left"
+        bar.update(task, completed=done, total=total, description=text)
+        if not drawn and now - logged > _SECONDS_BETWEEN_LINES:
+            logged = now
+            say(text, stderr=True)
+
+    with bar if drawn else contextlib.nullcontext():
+        yield watch
+
+
+def show_facts(facts: Mapping[str, str]) -> None:
+    """Print one line for each."""
+    for fact, value in facts.items():
+        say(f"{fact}: {value}")
+
+
+def show(summary: "Summary") -> None:
+    """Print the facts, the table and its notes."""
+    from rich import box
+    from rich.table import Column, Table
+
+    show_facts(summary.facts)
+    columns = (
+        Column(heading, justify="right", overflow="fold", min_width=max(map(len, heading.split())))
+        for heading in summary.header
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in summary.rows:
+        table.add_row(*map(_printable, row))
+    say(f"\n{summary.caption}")
+    console().print(table, soft_wrap=False)
+    for note in summary.notes:
+        say(note)

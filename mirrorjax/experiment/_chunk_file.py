@@ -1,0 +1,67 @@
+"""A finished chunk on disk: NumPy's arrays, with checksums and a header in JSON."""
+
+import contextlib
+import json
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray
+
+from mirrorjax.experiment._durable import committing
+from mirrorjax.experiment._toml import Table
+
+
+class Field(NamedTuple):
+    """A variable without its numbers."""
+
+    sizes: dict[str, int]
+    dtype: str
+    attrs: Table
+    is_coordinate: bool
+
+
+class Header(NamedTuple):
+    """What a chunk holds."""
+
+    fields: dict[str, Field]
+    attrs: Table
+
+
+def save_chunk(path: Path, data: xarray.Dataset) -> None:
+    """Commit a chunk."""
+    arrays = {str(name): np.asarray(x.values) for name, x in data.variables.items()}
+    arrays = {name: x.astype(str) if x.dtype == object else x for name, x in arrays.items()}
+    fields = {
+        name: Field(dict(x.sizes), arrays[name].dtype.str, x.attrs, name in data.coords)  # pyright: ignore
+        for name, x in zip(arrays, data.variables.values(), strict=True)
+    }
+    header = np.array(json.dumps(Header(fields, data.attrs)))
+    with committing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, _header=header, **arrays)
+
+
+def read_header(path: Path) -> Header:
+    """What the chunk at `path` holds."""
+    with _opened(path) as arrays:
+        fields, attrs = json.loads(arrays["_header"].item())
+    return Header({name: Field(*field) for name, field in fields.items()}, attrs)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The numbers of the chunk at `path`."""
+    with _opened(path) as arrays:
+        return dict(arrays)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        try:
+            yield np.load(file, allow_pickle=False)
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            raise ValueError(
+                f"{path} is damaged. Delete it, and `mirrorjax run` will compute it again."
+            ) from None

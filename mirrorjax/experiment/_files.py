@@ -1,0 +1,67 @@
+"""The files that a config names."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mirrorjax import io
+from mirrorjax.analysis import wardrop
+from mirrorjax.experiment._schema import check_arguments
+from mirrorjax.experiment._toml import Table
+
+_FILE_KEYS = ("file", "trips")
+
+
+class Files:
+    """Reads each file once, relative to the config's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._read = functools.cache(self._read_now)
+
+    def named_in(self, value: Any, key: str = "") -> Iterator[Path]:
+        """Every file that `value` names, swept ones included."""
+        if isinstance(value, dict):
+            for name, each in value.items():
+                yield from self.named_in(each, name)
+        elif isinstance(value, list):
+            for each in value:
+                yield from self.named_in(each, key)
+        elif isinstance(value, str) and key.rpartition(".")[2] in _FILE_KEYS:
+            yield self.path(value)
+
+    def path(self, name: str) -> Path:
+        """Where the file called `name` is. A config from Windows works elsewhere too."""
+        return self.folder / Path(name.replace("\\", "/")).expanduser()
+
+    def read(self, table: Table, where: str, argument: str) -> Any:
+        """What the table `{ file = ... }` gives as `argument`."""
+        if argument not in _READERS:
+            raise ValueError(f"`{where}` cannot be read from a file. Write its value out.")
+        check_arguments(_READERS[argument], table, where)
+        return self._read(argument, **table)
+
+    def _read_now(self, argument: str, **names: str) -> Any:
+        return _READERS[argument](**{key: str(self.path(name)) for key, name in names.items()})
+
+
+def is_network(file: str | Path) -> bool:
+    """Whether `file` is named like a TNTP network."""
+    return Path(file).suffix.lower() == ".tntp"
+
+
+def read_network(file: str, trips: str) -> Any:
+    """A road network with its demand."""
+    return io.read_tntp(file, trips)
+
+
+def _read_game(file: str, trips: str = "") -> Any:
+    if trips:
+        return wardrop(read_network(file, trips)).game
+    if is_network(file):
+        raise ValueError('A road network needs its demand too: add `trips = "..."` beside `file`.')
+    return io.read_game(file)
+
+
+_READERS = {"game": _read_game, "network": read_network}
