@@ -44,7 +44,7 @@ GAME, MIRROR = 'kind = "matching_pennies"', 'kind = "entropy"'
         (CONFIG + "[sweep]\nrate = [1, 2]", "Did you mean `flow.rate`?"),
         (CONFIG + "[sweep]\nflow.rte = [1, 2]", "Did you mean `rate`?"),
         (CONFIG + '[sweep]\n"flow.solver" = "heun"', "must list values"),
-        (CONFIG + '[sweep]\n"flow.solver" = ["heun", "hoin"]', "Did you mean `heun`?"),
+        (CONFIG + '[sweep]\n"flow.solver" = ["heun", "huen"]', "Did you mean `heun`?"),
         (CONFIG + "[sweep]\nflow.temperature = [1, 2, -1]", "`temperature` must be"),
         (CONFIG + "[sweep]\ngames = 2", "needs a random game"),
         (CONFIG + '[sweep]\n"flow.noise.eps" = [0, 1]', "no `noise` to hold it"),
