@@ -1,11 +1,15 @@
 """The commands."""
 
+import json
+import shlex
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from mirrorjax.cli._starter import write_starter
 from mirrorjax.cli._terminal import console, one_line_errors, progress, say, show, show_facts
 
 if TYPE_CHECKING:
@@ -28,6 +32,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     help="Differentiable game dynamics in JAX.",
 )
+
+
+@app.command()
+def init(config: ConfigPath = Path("experiment.toml")) -> None:
+    """Write a config to start from."""
+    with one_line_errors():
+        write_starter(config)
+    say(f"Wrote {config}. Next: mirrorjax run {shlex.quote(str(config))}")
 
 
 @app.command()
@@ -94,6 +106,45 @@ def merge(
 
 
 @app.command()
+def solve(
+    game: Annotated[
+        Path, Argument(metavar="GAME", help="A .nfg file, a table, a TNTP network or a config.")
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    trips: Annotated[
+        Path | None, Option(metavar="FILE", help="A network's demand; by default, X_trips.tntp.")
+    ] = None,
+    tol: Annotated[float | None, Option(help="The residual, or a network's relative gap.")] = None,
+    precision: Literal["float64", "float32"] = "float64",
+) -> None:
+    """Find an equilibrium of a game or a road network."""
+    from mirrorjax.experiment import solve_file
+
+    with one_line_errors(), console(stderr=True).status("Solving"):
+        solution = solve_file(game, trips, tol, float64=precision == "float64")
+    if as_json:
+        print(json.dumps(solution.data, allow_nan=False))
+    else:
+        show(solution.summary)
+    if not solution.data["converged"]:
+        say("Error: the solver did not converge.", stderr=True)
+        raise typer.Exit(1)
+
+
+@app.command()
+def tune(config: ConfigPath, out: Out = None, overrides: Overrides = None) -> None:
+    """Learn a mirror map for a config's games; write tuned.json and report.html."""
+    from mirrorjax.experiment import TUNING, Tuning
+
+    with one_line_errors(resumable=True):
+        job = Tuning.prepare(config, out or _folder(config, None) / TUNING, overrides or [])
+        job.complete(progress=sys.stderr.isatty())
+        section, files = job.publish()
+    show(section.summary)
+    say(f"Wrote {', '.join(files)} in {job.store.folder}")
+
+
+@app.command()
 def verify(config: ConfigPath, overrides: Overrides = None) -> None:
     """Check every claim of the mirror differential game for a config."""
     from mirrorjax.experiment import verify_config
@@ -116,10 +167,13 @@ def _compute_share(experiment: "Experiment", share: "Shard") -> None:
 
 
 def _publish(experiment: "Experiment") -> None:
-    with console(stderr=True).status("Drawing"):
-        outcome = experiment.publish()
+    if sys.stderr.isatty():
+        say("The results are stored. Making the report.", stderr=True)
+    outcome = experiment.publish(progress=sys.stderr.isatty())
     outcome.results.close()
     show(outcome.summary)
+    if outcome.tuning is not None:
+        show(outcome.tuning)
     say(f"Wrote {', '.join(outcome.files)} in {experiment.store.folder}")
     if outcome.summary.all_failed:
         say("Error: every member failed.", stderr=True)

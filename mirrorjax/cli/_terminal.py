@@ -99,6 +99,8 @@ def show(summary: "Summary") -> None:
     from rich.table import Column, Table
 
     show_facts(summary.facts)
+    if not summary.rows:
+        return
     columns = (
         Column(heading, justify="right", overflow="fold", min_width=max(map(len, heading.split())))
         for heading in summary.header

@@ -1,7 +1,8 @@
 """The figures of a run's report."""
 
 import io
-from typing import NamedTuple
+import warnings
+from typing import NamedTuple, cast
 
 import numpy as np
 import xarray
@@ -44,7 +45,27 @@ def draw(config: Config, sweep: Sweep, results: xarray.Dataset) -> list[Picture]
     end, pictures = results["time"].values.max().item(), []
     if results.sizes.get("time", 0) > 1 and end > 0:
         pictures += [_curve(results, name) for name in CURVES if name in results]
-    return [*pictures, _paths(_trace_paths(config, sweep, end), end)]
+    return [*_portrait(config, sweep), *pictures, _paths(_trace_paths(config, sweep, end), end)]
+
+
+def _portrait(config: Config, sweep: Sweep) -> list[Picture]:
+    import matplotlib.pyplot as plt
+
+    arguments = Batch.build(config, sweep.first(), lambda axis: axis.chosen[0]).arguments
+    game = arguments["game"]
+    try:
+        with plt.ioff(), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            ax = plot.portrait(game[(0,) * len(game.batch_shape)], arguments["mirror"])
+    except ValueError:  # most games have too many coordinates for a page
+        return []
+    figure = cast(Figure, ax.figure)
+    plt.close(figure)
+    varied = any(axis.name.startswith(("game", "mirror")) for axis in sweep.axes)
+    caption = (
+        f"The flow of the {'first ' * varied}game and map in continuous time, with exact feedback, "
+        "equal rates and no discount."
+    )
+    return [Picture.of(figure, "portrait", caption)]
 
 
 def _trace_paths(config: Config, sweep: Sweep, end: float) -> dict[str, xarray.Dataset]:

@@ -1,11 +1,11 @@
 """The files that a config names."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mirrorjax import io
+from mirrorjax import io, tuning
 from mirrorjax.analysis import wardrop
 from mirrorjax.experiment._schema import check_arguments
 from mirrorjax.experiment._toml import Table
@@ -51,17 +51,34 @@ def is_network(file: str | Path) -> bool:
     return Path(file).suffix.lower() == ".tntp"
 
 
-def read_network(file: str, trips: str) -> Any:
-    """A road network with its demand."""
+def _read_network(file: str, trips: str) -> Any:
     return io.read_tntp(file, trips)
 
 
 def _read_game(file: str, trips: str = "") -> Any:
     if trips:
-        return wardrop(read_network(file, trips)).game
+        return wardrop(_read_network(file, trips)).game
     if is_network(file):
         raise ValueError('A road network needs its demand too: add `trips = "..."` beside `file`.')
     return io.read_game(file)
 
 
-_READERS = {"game": _read_game, "network": read_network}
+def _read_mirror(file: str) -> Any:
+    return tuning.load(file).mirror
+
+
+def _option_reader(name: str) -> Callable[[str], Any]:
+    def read(file: str) -> Any:
+        if name not in (options := tuning.load(file).options):
+            raise ValueError(f"{file} holds no `{name}`, only {', '.join(options)}.")
+        return options[name]
+
+    return read
+
+
+_READERS: dict[str, Callable[..., Any]] = {
+    "game": _read_game,
+    "network": _read_network,
+    "mirror": _read_mirror,
+    **{name: _option_reader(name) for name in ("step_size", "rate", "discount", "temperature")},
+}

@@ -47,6 +47,7 @@ def _builds(export: Any, base: type | UnionType) -> bool:
 
 _FAMILIES: dict[str, tuple[ModuleType, type | UnionType]] = {
     "game": (games, games.AbstractGame),
+    "network": (games, games.RoadNetwork),
     "domains": (domains, domains.AbstractDomain),
     "mirror": (mirrors, mirrors.AbstractMirror),
     "noise": (dynamics.noise, object),

@@ -1,9 +1,8 @@
 """Running a config from beginning to end."""
 
-import contextlib
 import dataclasses
 import errno
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +15,13 @@ from mirrorjax.experiment._durable import committing
 from mirrorjax.experiment._figures import FILES, draw
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._plan import Plan, make_plan
+from mirrorjax.experiment._reading import MOST_VALUES
 from mirrorjax.experiment._report import REPORT, Section, render
 from mirrorjax.experiment._results import RESULTS, environment, open_results, write_results
 from mirrorjax.experiment._shards import Shard
 from mirrorjax.experiment._store import Store
 from mirrorjax.experiment._summary import Summary, amount, summarise
+from mirrorjax.experiment._tune import TUNING, Tuning
 from mirrorjax.experiment._verify import prepare_verification
 from mirrorjax.mdg import Report
 
@@ -35,6 +36,7 @@ class Outcome(NamedTuple):
     summary: Summary
     files: list[str]
     claims: Report | None  # if the config has a `[verify]` table
+    tuning: Summary | None = None  # if it has a `[tune]` table
 
 
 def run_config(path: Path, folder: Path, overrides: Sequence[str] = ()) -> Outcome:
@@ -57,6 +59,7 @@ class Experiment:
     plan: Plan
     store: Store
     verification: Callable[[], Report] | None
+    tuning: Tuning | None
 
     @classmethod
     def prepare(cls, path: Path, folder: Path, overrides: Sequence[str] = ()) -> "Experiment":
@@ -67,7 +70,8 @@ class Experiment:
             verification = None if config.settings.verify is None else prepare_verification(config)
         store = Store(folder, config, [REPORT, *FILES])
         store.is_finished()
-        return cls(config, plan, store, verification)
+        tuning = None if config.settings.tune is None else Tuning.of(config, folder / TUNING)
+        return cls(config, plan, store, verification, tuning)
 
     def describe(self) -> dict[str, str]:
         """What a run would do and need."""
@@ -85,7 +89,8 @@ class Experiment:
 
     def compute(self, shard: Shard, watch: Watcher = lambda *_: None) -> tuple[int, int]:
         """Commit the missing chunks of a shard. Returns how many it owns, and of how many."""
-        grid = self._claim(share=1 / shard.total)
+        self._check_disk(copies=1 / shard.total)
+        grid = self.store.begin(self.plan.grid)
         if grid is not None:
             self._compute(grid, shard, watch)
         count = (grid or self.plan.grid).count
@@ -93,7 +98,8 @@ class Experiment:
 
     def complete(self, watch: Watcher = lambda *_: None) -> None:
         """Compute every chunk that is missing, and join them into the results."""
-        with self._alone(share=2) as grid:
+        self._check_disk(copies=2)
+        with self.store.working(self.plan.grid) as grid:
             if grid is not None:
                 self._compute(grid, Shard(0, 1), watch)
                 self._join(grid, [self.store.chunk(grid, i) for i in range(grid.count)])
@@ -121,62 +127,41 @@ class Experiment:
                 f"{absent[0]}. Run their shards again (chunk C is in shard C modulo N), or finish "
                 "with `mirrorjax run`."
             )
-        self.store.claim(grid)
-        with self._alone(share=0) as claimed:
+        with self.store.working(grid) as claimed:
             if claimed is not None:
                 self._join(grid, [found[i] for i in range(grid.count)])
 
-    def publish(self) -> Outcome:
-        """Summarise the finished results, and write the figures and the report."""
+    def publish(self, progress: bool = False) -> Outcome:
+        """Do the `[verify]` and `[tune]` jobs, and write the figures and the report."""
         with open_results(self.store.results, create_default_indexes=False, cache=False) as stored:
             with self.config.settings.arithmetic():
                 pictures = draw(self.config, self.plan.sweep, stored)
                 claims = None if self.verification is None else self.verification()
-            summary = summarise(stored)
-            sections = [Section("Results", summary, pictures)]
-            files = {picture.file: picture.png for picture in pictures}
-            files[REPORT] = render(self.config.name, stored.attrs, sections, claims)
+            sections = [Section("Results", summarise(stored), pictures)]
+        others = []
+        if self.tuning is not None:
+            self.tuning.complete(progress)
+            sections.append(self.tuning.publish()[0])
+            others.append(f"{TUNING}/")
+        files = {picture.file: picture.png for picture in pictures}
+        files[REPORT] = render(self.config.name, stored.attrs, sections, claims)
         self.store.save(files)
         # An index of a billion starts would not fit in memory.
-        indexed = max(self.plan.sweep.shape, default=0) <= 2**20
+        indexed = max(self.plan.sweep.shape, default=0) <= MOST_VALUES
         results = open_results(self.store.results, create_default_indexes=indexed)
-        return Outcome(results, summary, [RESULTS, *files], claims)
-
-    def _claim(self, share: float) -> Grid | None:
-        """The grid of the work to do, if any is left. `share` of the results' size must fit."""
-        if not self.store.is_finished():
-            stored = self.store.stored_grid()
-            self._check_disk(share - (self._done(stored) if stored else 0))
-            grid = self.store.claim(self.plan.grid)
-            try:
-                if not self.store.is_finished():  # another run may have finished meanwhile
-                    return grid
-            except ValueError:
-                self.store.clear()
-                raise
-        self.store.clear()
-        return None
-
-    @contextlib.contextmanager
-    def _alone(self, share: float) -> Iterator[Grid | None]:
-        if (grid := self._claim(share)) is None:
-            yield None
-            return
-        with self.store.alone():
-            try:
-                yield None if self.store.is_finished() else grid
-            except (ValueError, KeyboardInterrupt):
-                if not self._done(grid):  # with nothing to lose, a corrected config may come here
-                    self.store.clear()
-                raise
-        self.store.clear()
+        summary, *tuned = (section.summary for section in sections)
+        return Outcome(results, summary, [RESULTS, *files, *others], claims, *tuned)
 
     def _done(self, grid: Grid) -> float:
         begun = self.store.unfinished.is_dir()
         return 1 - len(self.store.missing(grid)) / grid.count if begun else 0.0
 
-    def _check_disk(self, share: float) -> None:
-        needed, free = share * self.plan.disk, self.store.free_bytes()
+    def _check_disk(self, copies: float) -> None:
+        """Raise unless `copies` of the results will fit, less the chunks that are there."""
+        if self.store.is_finished():
+            return
+        done = self._done(self.store.stored_grid() or self.plan.grid)
+        needed, free = (copies - done) * self.plan.disk, self.store.free_bytes()
         if needed > free:
             reason = f"{amount(needed)} are needed on this disk, and {amount(free)} are free"
             raise OSError(errno.ENOSPC, reason, str(self.store.folder))
@@ -190,10 +175,14 @@ class Experiment:
         done, attrs = total - sum(map(grid.cells, todo)), environment()
         watch(done, total)
         for index in todo:
-            path = self.store.chunk(grid, index)
-            if not path.exists() and not self.store.results.exists():
-                with self.config.settings.arithmetic():
-                    save_chunk(path, simulator.chunk(index).assign_attrs(attrs))
+            try:
+                if not (path := self.store.chunk(grid, index)).exists():
+                    with self.config.settings.arithmetic():
+                        save_chunk(path, simulator.chunk(index).assign_attrs(attrs))
+            except FileNotFoundError:
+                if self.store.is_finished():  # by a whole run, while this shard was at work
+                    return
+                raise
             done += grid.cells(index)
             watch(done, total)
 

@@ -19,7 +19,7 @@ from mirrorjax.experiment._durable import draft_beside, write_bytes
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._results import FORMAT_VERSION, RESULTS, open_results
 
-_UNFINISHED, _MANIFEST = "unfinished", "manifest.json"
+_UNFINISHED, _MANIFEST, _LOCK = "unfinished", "manifest.json", "lock"
 _FIX = "Choose another folder with --out, or move it away."
 
 
@@ -45,11 +45,11 @@ class Store:
         """Whether the results are there. Raises if writing here would lose or mix anything."""
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"{self.folder} is a file, not a folder. {_FIX}")
-        self.stored_grid()
+        begun = self.stored_grid() is not None
         if (fingerprint := self._stored_fingerprint()) is not None:
             self._check_owner(fingerprint)
             return True
-        for path in (self.folder / name for name in (RESULTS, *self.outputs)):
+        for path in (self.folder / name for name in (RESULTS, *(() if begun else self.outputs))):
             if os.path.lexists(path):
                 raise ValueError(f"{path} exists, and is not part of an earlier run. {_FIX}")
         return False
@@ -71,38 +71,39 @@ class Store:
         self._check_owner(fingerprint)
         return grid
 
-    def claim(self, grid: Grid) -> Grid:
-        """Begin work in chunks of `grid`, or join that already begun, whose grid is returned."""
-        if self.stored_grid() is None:
-            draft = draft_beside(self.unfinished)
-            manifest = {"format_version": FORMAT_VERSION, "fingerprint": self.config.fingerprint}
+    def begin(self, grid: Grid) -> Grid | None:
+        """Begin work in chunks of `grid`, or join that already begun.
+
+        Returns the grid to use, or None if the results are there already.
+        """
+        if not self.is_finished():
+            if self.stored_grid() is None:
+                self._claim(grid)
+            grid = self.stored_grid() or grid
             try:
-                draft.mkdir(parents=True)
-                write_bytes(draft / _MANIFEST, json.dumps(manifest | vars(grid)).encode())
-                try:
-                    draft.rename(self.unfinished)
-                except OSError:
-                    if not self.unfinished.exists():  # else another process came first
-                        raise
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-        return self.stored_grid() or grid
+                if not self.is_finished():  # another run may have finished meanwhile
+                    return grid
+            except ValueError:
+                self._clear()
+                raise
+        self._clear()
+        return None
 
     @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        """Keep other whole runs and merges out. The system lets go if this process dies."""
-        lock = filelock.FileLock(self.unfinished / "lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise ValueError(
-                f"Another run is working in {self.folder}. Wait for it, or share the work with "
-                "--shard."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def working(self, grid: Grid) -> Iterator[Grid | None]:
+        """`begin`, for the one process that is to write the results; then tidy up."""
+        if (begun := self.begin(grid)) is None:
+            yield None
+            return
+        with self._locked():
+            try:
+                yield None if self.is_finished() else begun
+            except (ValueError, KeyboardInterrupt):
+                # With nothing to lose, a corrected config may have the folder.
+                if not set(os.listdir(self.unfinished)) - {_MANIFEST, _LOCK}:
+                    self._clear()
+                raise
+        self._clear()
 
     def chunk(self, grid: Grid, index: int) -> Path:
         """The file of a chunk. Its name is that of no chunk of another config or grid."""
@@ -119,17 +120,40 @@ class Store:
         path = self.folder.absolute()
         return shutil.disk_usage(next(x for x in (path, *path.parents) if x.exists())).free
 
-    def clear(self) -> None:
-        """Remove the work in progress, and what a kill left of earlier removals and drafts."""
-        with contextlib.suppress(OSError):
-            self.unfinished.rename(draft_beside(self.unfinished))
-        for path in self.folder.glob(f".{_UNFINISHED}.*.partial"):
-            shutil.rmtree(path, ignore_errors=True)
-
     def save(self, files: dict[str, bytes]) -> None:
         """Write files beside the results."""
         for name, content in files.items():
             write_bytes(self.folder / name, content)
+
+    def _claim(self, grid: Grid) -> None:
+        draft = draft_beside(self.unfinished)
+        manifest = {"format_version": FORMAT_VERSION, "fingerprint": self.config.fingerprint}
+        try:
+            draft.mkdir(parents=True)
+            write_bytes(draft / _MANIFEST, json.dumps(manifest | vars(grid)).encode())
+            draft.rename(self.unfinished)
+        except OSError:
+            if not self.unfinished.exists():  # else another process came first
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _locked(self) -> contextlib.AbstractContextManager:
+        """The system lets go of the lock if this process dies. Shards need none."""
+        try:
+            return filelock.FileLock(self.unfinished / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise ValueError(
+                f"Another run is working in {self.folder}. Wait for it, or share the work with "
+                "--shard."
+            ) from None
+
+    def _clear(self) -> None:
+        """Remove the work in progress, and what a kill left of an earlier removal."""
+        with contextlib.suppress(OSError):
+            self.unfinished.rename(draft_beside(self.unfinished))
+        for path in self.folder.glob(f".{_UNFINISHED}.*.partial"):
+            shutil.rmtree(path, ignore_errors=True)
 
     def _stored_fingerprint(self) -> str | None:
         if not self.results.is_file():

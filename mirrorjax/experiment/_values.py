@@ -20,6 +20,7 @@ from mirrorjax.experiment._schema import (
 from mirrorjax.experiment._toml import Table, kind_name, quote
 
 _RANGES = {"linear": np.linspace, "log": np.geomspace}
+_FROM_FILES = ("game", "network")
 _LONGEST_RANGE = 1_000_000
 
 
@@ -106,7 +107,11 @@ def constructor_of(table: Table, where: str, argument: str) -> Callable[..., Any
     """The function or class that `table` names as its `kind`."""
     kinds = kinds_of(argument)
     if "kind" not in table:
-        forms = ["kind", "file"] if argument == "game" else ["kind", "per_player", *_RANGES]
+        forms = (
+            ["kind", "file"]
+            if argument in _FROM_FILES
+            else ["kind", "file", "per_player", *_RANGES]
+        )
         for key in table:
             if (hint := suggest(key, forms)).endswith("?") and key not in forms:
                 raise ValueError(f"`{where}.{key}` is not a known key. {hint}")
