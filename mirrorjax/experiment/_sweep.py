@@ -167,12 +167,13 @@ class Sweep:
         for axis in map(self.find, names):
             blank = np.zeros([1] * len(self.axes), int)
             index = blank if axis is None else self.spread(axis, _as_array(axis.indices))
-            keys = evaluate(_fold_in, key=leading(keys), index=leading(index.astype(np.uint32)))
+            data = evaluate(_fold_in, key=leading(keys), index=leading(index.astype(np.uint32)))
+            keys = jax.random.wrap_key_data(data)
         return keys
 
 
-def _fold_in(key: PRNGKeyArray, index: Array) -> PRNGKeyArray:
-    return jax.random.fold_in(key, index)
+def _fold_in(key: PRNGKeyArray, index: Array) -> Array:
+    return jax.random.key_data(jax.random.fold_in(key, index))
 
 
 def _as_array(indices: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ seeds = 4
     assert results.average_gap.median() < 0.1 < 1 < results.gap.median()
 
 
-def test_rules_delays_adaptive_steps_and_log_spaced_rounds(command, tmp_path):
+def test_rules_delays_adaptive_steps_and_log_spaced_rounds(command, tmp_path, no_figures):
     table = """
 start = [0.8, 0.2, 0.5, 0.5]
 rounds = { log = [1, 1000, 13] }

@@ -56,7 +56,7 @@ def test_demo_matches_the_ornstein_uhlenbeck_process(command, tmp_path):
     ]
 
 
-def test_five_firms_reach_the_published_equilibrium(command, tmp_path):
+def test_five_firms_reach_the_published_equilibrium(command, tmp_path, no_figures):
     assert command(shipped("cournot_five_firms.toml")).exit_code == 0
     # Murphy, Sherali and Soyster (1982), solved to more digits.
     published = [36.932510816, 41.818141660, 43.706578522, 42.659239743, 39.178952517]
@@ -83,7 +83,7 @@ def test_the_gap_of_the_average_falls_like_one_over_time(command, tmp_path, tabl
     assert results.lyapunov.diff("time").max() < 1e-5
 
 
-def test_temperatures_schedules_and_swept_games(command, tmp_path):
+def test_temperatures_schedules_and_swept_games(command, tmp_path, no_figures):
     result = command("""
         [game]
         kind = "affine"

@@ -22,7 +22,7 @@ def verify(tmp_path, text):
     )
 
 
-def test_the_exit_code_follows_the_verdicts(tmp_path, command):
+def test_the_exit_code_follows_the_verdicts(tmp_path, command, no_figures):
     passed = verify(tmp_path, CONFIG)
     assert passed.exit_code == 0
     assert " 0 failed" in passed.stdout
