@@ -123,6 +123,11 @@ def _constructor(call: re.Match[str]) -> str:
     return f'`{{ kind = "{kind_name(call["name"])}"{more} }}`'
 
 
+def _respell_value(value: re.Match[str]) -> str:
+    text = re.sub(r"(?<!')\b(True|False)\b", lambda word: word[0].lower(), value[0])
+    return re.sub(r"'([^']*)': ", r"\1 = ", text)
+
+
 _SPELLINGS = (
     (r",? or a (pure )?function `[^`]*`", ""),
     (r" For another game, write a function `[^`]*`\.", ""),
@@ -133,5 +138,6 @@ _SPELLINGS = (
     (r"`diffrax\.(\w+)\(\)`", lambda call: f'`"{call[1].lower()}"`'),
     (r"`mj\.(?!analysis)(\w+\.)*(?P<name>\w+)(\((?P<arguments>[^`]*)\))?`", _constructor),
     (r"`(\w+)=([^`]+)`", lambda call: f"`{call[1]} = {call[2].lower()}`"),
-    (r"not (True|False)\.", lambda call: f"not {call[1].lower()}."),
+    (r", and dicts of your own, as in .*", "."),
+    (r", not (True|False|\[|\{).*", _respell_value),
 )
