@@ -1,84 +1,251 @@
+import json
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+import scipy.optimize
 
 import mirrorjax as mj
-from mirrorjax.analysis import find_equilibrium
+from tests.checks import PENNIES, RPS, check_derivatives, close
 from tests.reference import bimatrix, case, cournot
 
-
-def five_firms():
-    """Murphy, Sherali and Soyster, Mathematical Programming 24 (1982)."""
-
-    def cost(own, total, firm):
-        unit_cost, beta = firm
-        making = unit_cost * own + beta / (beta + 1) * 5 ** (-1 / beta) * own ** (1 + 1 / beta)
-        return (making - own * (5000 / total) ** (1 / 1.1)).sum()
-
-    firms = jnp.array([[10, 1.2], [8, 1.1], [6, 1.0], [4, 0.9], [2, 0.8]])
-    solution = [36.932510815736, 41.818141660438, 43.706578522274, 42.659239743305, 39.178952516625]
-    return mj.games.aggregative(cost, mj.Orthant(1), firms), solution
+DATA = Path(__file__).parents[3] / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="other people's games are not shipped")
 
 
-def river_basin():
-    """Haurie and Krawczyk (1997), with the prices of the two shared limits as a fourth player."""
-    limits = np.array([[3.25, 1.25, 4.125], [2.2915, 1.5625, 2.8125]])
-    firms = np.diag([0.02, 0.1, 0.02]) + 0.01 * (1 + np.eye(3))
-    matrix = np.block([[firms, limits.T], [-limits, np.zeros((2, 2))]])
-    domains = [mj.Orthant(1)] * 3 + [mj.Orthant(2)]
-    game = mj.games.affine(matrix, [-2.9, -2.88, -2.85, 100, 100], domains)
-    return game, [21.144796015410, 16.027853447025, 2.725962700882]
-
-
-def contest(values):
-    return mj.games.aggregative(
-        lambda own, total, value: (own - value * own / total).sum(), mj.Orthant(1), values
+def kojima_shindo(x):
+    a, b, c, d = x
+    return jnp.array(
+        [
+            3 * a**2 + 2 * a * b + 2 * b**2 + c + 3 * d - 6,
+            2 * a**2 + a + b**2 + 10 * c + 2 * d - 2,
+            3 * a**2 + a * b + 2 * b**2 + 2 * c + 9 * d - 9,
+            a**2 + 3 * b**2 + 2 * c + 3 * d - 3,
+        ]
     )
 
 
+def five_firms(unit_costs=(10.0, 8, 6, 4, 2)):
+    """Murphy, Sherali and Soyster, Mathematical Programming 24 (1982)."""
+    firms = jnp.stack([jnp.asarray(unit_costs), jnp.array([1.2, 1.1, 1.0, 0.9, 0.8])], 1)
+    return mj.games.aggregative(_firms_cost, mj.Orthant(1), firms)
+
+
+def _firms_cost(own, total, firm):
+    unit_cost, beta = firm
+    making = unit_cost * own + beta / (beta + 1) * 5 ** (-1 / beta) * own ** (1 + 1 / beta)
+    return (making - own * (5000 / total) ** (1 / 1.1)).sum()
+
+
+def nash_conv(tensors, profile):
+    """By NumPy alone, for one game."""
+    parts, total = np.split(np.asarray(profile), np.cumsum(tensors[0].shape)[:-1]), 0
+    for player, tensor in enumerate(tensors):
+        for other in reversed(range(len(parts))):
+            tensor = tensor if other == player else np.tensordot(tensor, parts[other], (other, 0))
+        assert parts[player].min() >= 0
+        close(parts[player].sum(), 1)
+        total += tensor.max() - tensor @ parts[player]
+    return total
+
+
 PROBLEMS = {
-    "five firms": five_firms,
-    "river basin": river_basin,
-    "Tullock": lambda: (contest([10.0] * 4), [1.875] * 4),
-    "rock-paper-scissors": lambda: (mj.games.rock_paper_scissors(), [1 / 3] * 6),
-    "idle firm": lambda: (mj.games.cournot([1], [[2]], nonnegative=True), [0]),
-    "GAN": lambda: (mj.games.gaussian_gan([1, -2]), [1, -2, 0, 0]),
-    "prisoner's dilemma": lambda: (bimatrix(case("mdg_boundary_equilibrium")[0]), [0, 1, 0, 1]),
+    "five firms": (
+        five_firms,
+        [36.932510815736, 41.818141660438, 43.706578522274, 42.659239743305, 39.178952516625],
+    ),
+    "river basin": (mj.games.river_basin, [21.144796015410, 16.027853447025, 2.725962700882]),
+    "Tullock": (lambda: mj.games.tullock([10.0] * 4), [1.875] * 4),
+    "Tullock, one out": (
+        lambda: mj.games.tullock([10.0, 8, 6, 2]),
+        [2.4988682661837935, 1.8469895880488911, 0.7605251244907187, 0],
+    ),
+    "Kelly": (
+        lambda: mj.games.kelly([1.0] + [0.55] * 9),
+        [0.24966420876620704] + [0.02985115539595952] * 9,
+    ),
+    "GAN": (lambda: mj.games.gaussian_gan([1, -2]), [1, -2, 0, 0]),
+    "ball and box": (
+        lambda: mj.games.affine(np.eye(4), [-6, -8, 5, -0.5], [mj.Ball(2), mj.Box([0, 0], 1)]),
+        [0.6, 0.8, 0, 0.5],
+    ),
 }
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_known_equilibria(name):
-    game, solution = PROBLEMS[name]()
-    assert_allclose(find_equilibrium(game)[: len(solution)], solution, rtol=0, atol=1e-10)
+    build, solution = PROBLEMS[name]
+    found = mj.equilibrium(build())
+    assert found.converged
+    assert found.residual < 1e-12
+    close(found.strategy[: len(solution)], solution, 1e-11)
+
+
+def test_a_game_that_is_not_monotone():
+    found = mj.equilibrium(mj.games.variational(kojima_shindo, mj.Orthant(4))).strategy
+    solutions = np.array([[1, 0, 3, 0], [6**0.5 / 2, 0, 0, 0.5]])
+    assert np.abs(found - solutions).max(1).min() < 1e-9
 
 
 def test_cournot_reference():
     given, expected = case("cournot_equilibrium")
-    assert_allclose(find_equilibrium(cournot(given)[0]), expected.ybar, rtol=1e-12)
+    close(mj.analysis.find_equilibrium(cournot(given)[0]), expected.ybar)
+
+
+def test_beyond_the_dense_limit():
+    firms = 3000
+    unit_costs = np.where(np.arange(firms) < 2000, 0.0, 5.0)[:, None]
+    found = mj.equilibrium(mj.games.cournot([2001.0], unit_costs, nonnegative=True))
+    close(found.strategy, np.arange(firms) < 2000, 1e-9)
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (3, 2, 3)])
+def test_random_degenerate_and_badly_scaled_games(shape):
+    random, count = np.random.default_rng(0), 100
+    size = (count, len(shape), *shape)
+    scales = 10.0 ** random.integers(-8, 9, (count, len(shape), *[1] * len(shape)))
+    tables = np.concatenate(
+        [
+            random.normal(size=size),
+            random.integers(0, 2, size),
+            random.normal(size=size) * scales,
+            np.zeros((1, *size[1:])),
+        ]
+    )
+    found = mj.equilibrium(mj.games.normal_form(*np.moveaxis(tables, 1, 0)))
+    assert found.converged.all()
+    for table, profile in zip(tables, np.asarray(found.strategy), strict=True):
+        own_units = [x / (np.ptp(x) or 1) for x in table]
+        assert nash_conv(own_units, profile) < 1e-9
+
+
+def test_float32_with_a_constant_in_the_payoffs(float32):
+    tables = np.random.default_rng(0).normal(size=(2, 300, 5, 5))
+    found = mj.equilibrium(mj.games.normal_form(*(tables + 100)))
+    assert found.strategy.dtype == np.float32
+    assert mj.games.normal_form(*tables).gap(found.strategy).max() < 2e-3
+
+
+def test_zero_sum_values_match_linear_programming():
+    random = np.random.default_rng(0)
+    tables = np.concatenate([random.normal(size=(30, 7, 9)), random.integers(0, 2, (30, 7, 9))])
+    games = mj.games.zero_sum(tables)
+    found = mj.equilibrium(games)
+    assert found.gap.max() < 1e-13
+    for table, value in zip(tables, games.payoffs(found.strategy)[:, 0], strict=True):
+        solved = scipy.optimize.linprog(-np.ones(9), table + 10, np.ones(7))
+        close(value, -1 / solved.fun - 10, 1e-8)
+
+
+def test_starts_find_each_equilibrium_and_bad_members_fail_alone():
+    game = mj.games.normal_form([[2, 0], [0, 1]], [[2, 0], [0, 1]])
+    starts = [[0.9, 0.1, 0.9, 0.1], [0.1, 0.9, 0.05, 0.95], [0.3, 0.7, 0.35, 0.65], [2, 0, 0, 1]]
+    found = jax.jit(mj.equilibrium)(game, jnp.array(starts))
+    close(found.strategy[:3, 0], [1, 0, 1 / 3])
+    assert found.converged.tolist() == [True, True, True, False]
+    with pytest.raises(ValueError, match=r"`start`\[3\] is outside"):
+        mj.equilibrium(game, starts)
+
+
+def test_without_an_equilibrium_or_below_rounding_nothing_is_claimed():
+    games = mj.games.affine([[[0.0]], [[49.0]], [[49.0]]], [1.0], mj.Reals(1))
+    with pytest.warns(RuntimeWarning, match="1 of 3 members failed"):
+        found = mj.equilibrium(games, tol=[1e-10, 1e-10, 1.0])
+    np.testing.assert_allclose(found.strategy[:, 0], [np.nan, -1 / 49, -1 / 49])
+    assert (found.converged == (found.residual <= 1e-10)).all()
+    with pytest.raises(ValueError, match="No equilibrium was found"):
+        mj.MirrorDifferentialGame(games[0], mj.Euclidean(), 1)
+    with pytest.raises(ValueError, match="`tol` must be positive"):
+        mj.equilibrium(games, tol=0)
 
 
 def test_derivatives_follow_the_active_set():
     def quantities(unit_costs):
-        return find_equilibrium(mj.games.cournot([10], unit_costs[:, None], nonnegative=True))
+        market = mj.games.cournot([10], unit_costs[:, None], nonnegative=True)
+        return mj.equilibrium(market).strategy
 
-    # In the second market the dearer firm stays out, and the other is a monopolist.
-    slopes = jax.jit(jax.vmap(jax.jacrev(quantities)))(jnp.array([[1.0, 2], [1, 8]]))
-    assert_allclose(slopes[0], np.array([[-2, 1], [1, -2]]) / 3, atol=1e-9)
-    assert_allclose(slopes[1], [[-0.5, 0], [0, 0]], atol=1e-9)
-
-
-def test_derivative_of_a_mixed_equilibrium():
-    def heads(prize):
-        return find_equilibrium(mj.games.zero_sum(jnp.array([[prize, -1], [-1, 1]])))[0]
-
-    assert_allclose(jax.jvp(heads, (2.0,), (1.0,)), [2 / 5, -2 / 25], rtol=1e-9)
+    # In the second market the dearer firm stays out; in the third it is about to enter.
+    slopes = jax.jit(jax.vmap(jax.jacrev(quantities)))(jnp.array([[1.0, 2], [1, 8], [2, 6]]))
+    close(slopes[0], np.array([[-2, 1], [1, -2]]) / 3)
+    close(slopes[1], [[-0.5, 0], [0, 0]])
+    assert np.isnan(slopes[2]).all()
 
 
-def test_a_game_without_an_equilibrium_fails_alone():
-    games = mj.games.affine([[[0.0]], [[2.0]]], [1.0], mj.Reals(1))
-    assert_allclose(find_equilibrium(games), [[np.nan], [-0.5]])
-    with pytest.raises(ValueError, match="No equilibrium was found"):
-        mj.MirrorDifferentialGame(games[0], mj.Euclidean(), 1)
+def test_derivatives_with_a_firm_priced_out_of_a_curved_market():
+    def total(unit_costs):
+        return mj.equilibrium(five_firms(unit_costs)).strategy.sum()
+
+    assert mj.equilibrium(five_firms([40.0, 8, 6, 4, 2])).strategy[0] == 0
+    check_derivatives(total, [40.0, 8, 6, 4, 2])
+
+
+def test_second_derivatives_and_a_continuum_of_equilibria():
+    def heads(prize, scale):
+        return mj.equilibrium(mj.games.zero_sum(scale * jnp.array(PENNIES).at[0, 0].set(prize)))
+
+    curvature = jax.vmap(jax.hessian(lambda *args: heads(*args).strategy[0]), (None, 0))
+    np.testing.assert_allclose(curvature(2.0, jnp.array([1.0, 0.0])), [4 / 125, np.nan])
+
+
+@needs_data
+def test_gambit_files():
+    """Games are padded to a few shapes, each of which compiles once."""
+    games = {path.name: mj.io.read_game(path) for path in sorted(DATA.glob("nfg/*.nfg"))}
+    assert len(games) == len(json.loads((DATA / "nfg/expected.json").read_text())["games"])
+    for players in {len(game.sizes) for game in games.values()}:
+        tables = [np.array(game.tensors) for game in games.values() if len(game.sizes) == players]
+        shape = np.max([table.shape for table in tables], 0)
+        # Repeating the last action keeps the equilibria, and makes every game degenerate too.
+        padded = np.array([np.pad(x, [(0, n) for n in shape - x.shape], "edge") for x in tables])
+        found = mj.equilibrium(mj.games.normal_form(*np.moveaxis(padded, 1, 0)))
+        for table, profile in zip(padded, found.strategy, strict=True):
+            assert nash_conv(table, profile) <= 1e-8 * np.ptp(table)
+
+
+@needs_data
+@pytest.mark.parametrize(("name", "value"), [("soccer", 0.5), ("rrps_43_bots", 0.33425157878742)])
+def test_tables_reach_their_values(name, value):
+    game = mj.io.read_game(DATA / "tables" / f"{name}.csv")
+    close(game.payoffs(mj.equilibrium(game).strategy)[0], value, 1e-10)
+
+
+def test_quantal_response_reference():
+    given, expected = case("logit_qre_discounted")
+    found = mj.quantal_response(bimatrix(given), [given.tau, 1e-6, 1e9])
+    close(found.strategy[0], expected.qre, 1e-14)
+    close(found.strategy[1], expected.nash, 1e-6)
+    close(found.strategy[2], 0.5, 1e-8)
+
+
+def test_quantal_response_keeps_to_the_principal_branch():
+    # It leads to the risk-dominant action, here the second, and through a pitchfork.
+    stag_hunt = np.array([[4.0, 0], [3, 2]])
+    tables = np.stack([stag_hunt, np.eye(2), np.eye(2)])
+    games = mj.games.normal_form(tables, tables.mT)
+    found = mj.quantal_response(games, [0.01, 0.25, 0.5])
+    close(found.strategy[:, 0], [0, 0.5, 0.5], 1e-9)
+
+
+def test_quantal_responses_of_random_games():
+    random = np.random.default_rng(1)
+    row, column = np.concatenate(
+        [random.normal(size=(2, 100, 3, 3)), random.integers(0, 2, (2, 100, 3, 3))], 1
+    )
+    row[0], column[0] = 150 * RPS, -150 * RPS
+    heat = mj.PerPlayer(10 ** random.uniform(-3, 1, 200), 0.1)
+    found = np.asarray(mj.quantal_response(mj.games.normal_form(row, column), heat).strategy)
+    first, second = found[:, :3], found[:, 3:]
+    close(first, jax.nn.softmax(np.matvec(row, second) / heat[0][:, None]), 1e-10)
+    close(second, jax.nn.softmax(np.vecmat(first, column) / 0.1), 1e-10)
+
+
+def test_quantal_response_derivatives():
+    def first(numbers):
+        game = mj.games.zero_sum(numbers[:4].reshape(2, 2))
+        return mj.quantal_response(game, numbers[4]).strategy[0]
+
+    check_derivatives(first, [3, -1, -2, 1, 0.5])
+    with pytest.raises(ValueError, match="`temperature` must be positive"):
+        mj.quantal_response(mj.games.matching_pennies(), 0)

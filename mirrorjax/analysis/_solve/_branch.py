@@ -13,13 +13,13 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from mirrorjax._linalg import solve_oriented
-from mirrorjax.analysis._solve._units import centred
+from mirrorjax.analysis._solve._units import centred, generic
 from mirrorjax.batching import select
 from mirrorjax.domains import AbstractUnconstrained, Ball, PerPlayer, Scalar, Space, Vector
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Entropy, Euclidean, Geometry, LogBarrier, as_mirrors
 
-_ACCURACY = 1e-3  # of the last correction, which leaves about its square
+_ACCURACY = (1e-3, 0.1)  # of the last correction: where rounding allows, and at worst
 _MOST_CORRECTIONS = 5
 _AIM = 0.1  # for the first correction of a step
 _LEAST_COSINE = 0.8  # between tangents before and after a step
@@ -66,8 +66,9 @@ class Branch(NamedTuple):
     game: AbstractGame
     geometry: Geometry
     weights: Vector  # of the pseudogradient, which bring it to about 1
+    rounding: Vector  # in the pseudogradient
     prior: Vector
-    tilts: Float[Array, "attempts n"]  # added to the prior to avoid bifurcations; gone by the end
+    tilts: tuple[float, ...]  # each attempt's nudge of the prior off bifurcations; gone by the end
     end: Scalar
 
     def begin(self, attempt: Array) -> Place:
@@ -101,7 +102,12 @@ class Branch(NamedTuple):
         return lax.while_loop(going, advance, place)
 
     def _tilt(self, attempt: Array) -> Vector:
-        return jnp.where(jnp.arange(len(self.tilts))[:, None] == attempt, self.tilts, 0).sum(0)
+        count, sizes = len(self.tilts), jnp.array(self.tilts, self.prior.dtype)
+        chosen = jnp.where(jnp.arange(count) == attempt, sizes, 0)
+        return (chosen[:, None] * (4 * generic(self.prior, count) - 3)).sum(0)
+
+    def _accuracy(self, position: Position) -> Scalar:
+        return jnp.clip(jnp.exp(position[-1]) * (self.weights * self.rounding).max(), *_ACCURACY)
 
     def _mismatch(self, position: Position, attempt: Array) -> Vector:
         score, height = jnp.sinh(position[:-1]), position[-1]
@@ -125,7 +131,7 @@ class Branch(NamedTuple):
             jnp.linalg.norm(found.tangent) * jnp.linalg.norm(place.tangent)
         )
         holds_course = (cosine >= _LEAST_COSINE) & (found.orientation == place.orientation)
-        accepted = (found.last <= _ACCURACY) & (position[-1] <= target)
+        accepted = (found.last <= self._accuracy(place.position)) & (position[-1] <= target)
         accepted &= holds_course | (length <= _BIFURCATION)
         growth = jnp.clip(jnp.sqrt(_AIM / found.first), 0.5, 2)
         moved = place._replace(
@@ -160,7 +166,7 @@ class Branch(NamedTuple):
 
         one = jnp.ones_like(self.end)
         return lax.while_loop(
-            lambda now: (now.last > _ACCURACY) & (now.count < _MOST_CORRECTIONS),
+            lambda now: (now.last > self._accuracy(guess)) & (now.count < _MOST_CORRECTIONS),
             improve,
             _Correction(guess, normal, one, one, one, jnp.int32(0)),
         )

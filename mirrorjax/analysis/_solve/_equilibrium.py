@@ -1,6 +1,5 @@
 """Nash equilibria: coming near one, then polishing it."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -130,11 +129,11 @@ def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tup
 def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     geometry = smooth_geometry(game.space)
     inside = 0.99 * origin + 0.01 * interior(game.space)
-    tilts = jnp.array(_TILTS, origin.dtype)[:, None] * (4 * generic(origin, len(_TILTS)) - 3)
+    units = Units.near(game, inside)
     # Beyond this precision, rounding in the pseudogradient would hide the curve.
-    end = jnp.asarray(-math.log(100 * jnp.finfo(origin.dtype).eps), origin.dtype)
-    weights = 1 / Units.near(game, inside).pull
-    branch = Branch(game, geometry, weights, geometry.score(inside), tilts, end)
+    end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (units.rounding / units.pull).max())
+    prior = geometry.score(inside)
+    branch = Branch(game, geometry, 1 / units.pull, units.rounding, prior, _TILTS, end)
 
     def advance(place: Any, stage: Array) -> tuple[Any, Vector]:
         place = branch.follow(place, end * (stage + 1).astype(end.dtype) / (_STAGES + 1))

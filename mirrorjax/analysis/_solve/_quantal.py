@@ -9,7 +9,7 @@ from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, requ
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit, polish, solve_linear
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
-from mirrorjax.analysis._solve._units import Units, default_tolerance, generic
+from mirrorjax.analysis._solve._units import Units, default_tolerance
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.games import AbstractGame, as_game
@@ -69,9 +69,10 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
         return score, error, score - solve_linear(linear, value)
 
     def search() -> tuple[Vector, Scalar]:
-        precision = (Units.near(game, geometry.choice(zero)).pull / heat).max()
-        tilts = jnp.array(_TILTS, zero.dtype)[:, None] * (4 * generic(zero, len(_TILTS)) - 3)
-        branch = Branch(game, geometry, 1 / (heat * precision), zero, tilts, jnp.log1p(precision))
+        units = Units.near(game, geometry.choice(zero))
+        precision = (units.pull / heat).max()
+        weights, end = 1 / (heat * precision), jnp.log1p(precision)
+        branch = Branch(game, geometry, weights, units.rounding, zero, _TILTS, end)
         score = jnp.sinh(branch.follow(branch.begin(jnp.int32(0)), branch.end).position[:-1])
         return polish(step, score - geometry.score_shift(score))
 
