@@ -47,7 +47,7 @@ class Basins(eqx.Module):
         ]
         lines += [f"{shares[6:].sum():7.1%} to {count - 6:,} more limits"] * (count > 6)
         lines += [f"{np.mean(self.unsettled):7.1%} unsettled"] * bool(np.any(self.unsettled))
-        return "\n".join([f"Basins of {self.labels.size:,} runs:", *lines])
+        return "\n".join([f"Basins of runs with shape {self.labels.shape}:", *lines])
 
 
 def basins(
@@ -68,7 +68,7 @@ def basins(
     >>> import mirrorjax as mj
     >>> starts = [[x, 1 - x] for x in (0.1, 0.4, 0.6, 0.9)]
     >>> basins(mj.games.symmetric([[2, 0], [0, 1]]), mj.Entropy(), starts)
-    Basins of 4 runs:
+    Basins of runs with shape (4,):
       75.0% to [1, 0]
       25.0% to [0, 1]
     """

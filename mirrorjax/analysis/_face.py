@@ -62,12 +62,12 @@ def find_face(game: AbstractGame, profile: Vector, tol: Scalar | None) -> Face:
     near = distance <= reach
     on_sphere = space.per_coordinate(functools.partial(_on_sphere, tol=tol), profile)
 
-    def forces(gradient: Vector) -> Vector:
-        return space.per_coordinate(_force, -gradient, profile, ~near, on_sphere)
-
-    gradient = game.operator(profile)
-    force = forces(gradient)
-    nudged = jax.vmap(lambda y: forces(game.operator(y)))(_neighbours(space, profile, reach))
+    points = jnp.concatenate([profile[None], _neighbours(space, profile, reach)])
+    gradients = jax.vmap(game.operator)(points)
+    forces = jax.vmap(lambda x: space.per_coordinate(_force, -x, profile, ~near, on_sphere))(
+        gradients
+    )
+    gradient, force, nudged = gradients[0], forces[0], forces[1:]
     rounding = ROUNDING * jnp.finfo(profile.dtype).eps * _finite(jnp.abs(gradient))
     doubt = 2 * _finite(jnp.abs(nudged - force)).max(0) + rounding
     doubt = space.per_coordinate(lambda domain, x: x.max() if domain.equalities else x, doubt)

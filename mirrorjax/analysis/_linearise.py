@@ -97,12 +97,12 @@ def _sensitivity(geometry: Geometry, face: Face) -> Vector:
     eps = jnp.finfo(face.profile.dtype).eps
     inward = geometry.per_coordinate(lambda kernel: kernel.domain.interior()) - face.profile
 
-    def stiffness(share: float) -> Vector:
+    def stiffness(share: Scalar) -> Vector:
         step = (share * inward).astype(face.profile.dtype)
         slope = jax.jvp(geometry.score, (face.profile + step,), (step,))[1]
         return jnp.where(face.outward == 0, 1, jnp.abs(slope))
 
-    far, close = stiffness(eps**0.4), stiffness(eps**0.6)
+    far, close = jax.vmap(stiffness)(eps ** jnp.array([0.4, 0.6]))
     return jnp.where(close > (1 + eps**0.25) * far, 0, 1 / close)
 
 

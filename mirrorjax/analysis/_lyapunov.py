@@ -140,7 +140,7 @@ def _follow(
             jnp.where(taken, target, frame.time),
         )
         factor = jnp.clip(jnp.nan_to_num(_AIMED_STRETCH / stretch), 0.25, 4)
-        return frame, length * factor
+        return frame, lax.stop_gradient(length * factor)
 
     frame = _first_frame(space, first.end, count)
     frame, _ = lax.while_loop(lambda carry: going(carry[0]).any(), advance, (frame, horizon / 1000))

@@ -16,7 +16,7 @@ def test_the_mixed_equilibrium_divides_the_basins_of_each_game():
     close(found.limits, [[1, 0], [0, 1]])
     assert np.array_equal(found.labels, np.array([[0.2], [0.6]]) > CHANCES)
     close(found.shares, [[0.8, 0.2], [0.4, 0.6]])
-    assert repr(found) == "Basins of 20 runs:\n  60.0% to [1, 0]\n  40.0% to [0, 1]"
+    assert repr(found) == "Basins of runs with shape (2, 10):\n  60.0% to [1, 0]\n  40.0% to [0, 1]"
 
 
 def test_cycles_never_settle_even_where_they_linger():

@@ -4,7 +4,7 @@ import pytest
 
 import mirrorjax as mj
 from mirrorjax.analysis import stability
-from tests.checks import RPS, check_derivatives, close
+from tests.checks import RPS, close
 
 UNIFORM, HALVES = np.full(3, 1 / 3), np.full(4, 0.5)
 
@@ -107,8 +107,8 @@ def test_eigenvalues_have_derivatives():
         mixed = jax.numpy.tile(jax.numpy.stack([2 / payoff, 1 - 2 / payoff]), 2)
         return stability(game, mj.Entropy(), mixed).eigenvalues[0].real
 
-    close(leading(5.0), 0.6)
-    check_derivatives(leading, 5.0)
+    # The eigenvalue is (payoff - 2) / payoff.
+    close(jax.jit(jax.value_and_grad(leading))(5.0), [0.6, 2 / 25])
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,10 @@ def test_folk_theorem_exactly_the_strict_equilibria_attract(mirror):
     assert np.all(verdict.unstable[verdict.at_rest & ~kind.nash])
 
     nudge = 1e-4 * (games.sample(jax.random.key(1)) - rests)
-    run = mj.flow(games, mirror, rests + nudge, np.linspace(1500, 2000, 8), dt=0.1)
-    distances = np.abs(run.strategies - rests[:, None]).max((1, 2)) / np.abs(nudge).max(1)
-    assert np.array_equal(distances < 0.1, kind.strict)
+    run = mj.flow(games, mirror, rests + nudge, np.linspace(0, 1000, 200), dt=0.1)
+    distances = np.abs(run.strategies - rests[:, None]).max(2) / np.abs(nudge).max(1)[:, None]
+    stays, returns = distances.max(1) < 2, distances[:, -50:].max(1) < 0.1
+    assert np.array_equal(stays & returns, kind.strict)
 
 
 def test_recurrence_time_of_a_rotation_and_of_orbits_that_never_leave_or_return():
@@ -67,9 +68,9 @@ def test_recurrence_time_of_a_rotation_and_of_orbits_that_never_leave_or_return(
 
 def test_poincare_recurrence_in_a_zero_sum_game():
     game = mj.games.zero_sum(RPS * np.outer([1, 2, 1.5], [1.3, 1, 0.8]))
-    starts = 0.5 * game.sample(KEYS[0], 16) + 0.5 * UNIFORM
-    times = analysis.recurrence(game, mj.Entropy(), starts, 20_000, radius=0.02)
-    assert np.all((times > 1) & (times < 20_000))
+    starts = 0.3 * game.sample(KEYS[0], 16) + 0.7 * UNIFORM
+    times = analysis.recurrence(game, mj.Entropy(), starts, 2000)
+    assert np.all((times > 1) & (times < 2000))
     path = mj.flow(game, mj.Entropy(), starts, times[:, None] * np.linspace(0, 1, 200)).strategies
     distances = np.linalg.norm(path - starts[:, None], axis=-1)
     close(distances[:, -1], 0.02, 1e-4)
@@ -108,13 +109,10 @@ def test_volume_is_kept_in_scores_and_with_its_density_in_strategies():
     game, mirror = mj.games.shapley(), mj.Entropy()
     close(analysis.volume_ratio(game, mirror, RPS_START, 3), 1, 1e-7)
 
-    def move(heads):
-        start = jax.numpy.concatenate([heads, 1 - heads.sum(1, keepdims=True)], 1).ravel()
-        end = mj.flow(game, mirror, start, 3, dt=0.05).strategies
-        return end.reshape(2, 3)[:, :2], end
-
-    jacobian, end = jax.jacfwd(move, has_aux=True)(RPS_START.reshape(2, 3)[:, :2])
-    stretch = np.linalg.det(jacobian.reshape(4, 4))
+    moves = 1e-5 * np.kron(np.eye(2), [[1, 0, -1], [0, 1, -1]])
+    ends = mj.flow(game, mirror, RPS_START + np.array([moves, -moves]), 3, dt=0.05).strategies
+    stretch = np.linalg.det((ends[0] - ends[1])[:, [0, 1, 3, 4]] / 2e-5)
+    end = np.mean(ends, (0, 1))
     before, after = analysis.invariant_density(game, mirror, np.array([RPS_START, end]))
     assert abs(stretch - 1) > 0.1
     close(stretch * after / before, 1, 1e-7)
