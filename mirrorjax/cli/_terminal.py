@@ -110,5 +110,5 @@ def show(summary: "Summary") -> None:
         table.add_row(*map(_printable, row))
     say(f"\n{summary.caption}")
     console().print(table, soft_wrap=False)
-    for note in summary.notes:
+    for note in [*(finding.text for finding in summary.findings), *summary.notes]:
         say(note)

@@ -26,6 +26,7 @@ _ADAPTIVE_STEPS_PER_TIME = 50
 _CHUNK_WORK = {"cpu": 2e9, "accelerator": 2e11}
 _FEWEST_MEMBERS = {"cpu": 64, "accelerator": 16_384}  # that keep one core or device busy
 _CHECKED_AT_ONCE = 4096
+_SHORTEST_WRITE = 4096  # members that lie together in the results
 
 
 class _Member(NamedTuple):
@@ -62,8 +63,7 @@ def make_plan(config: Config) -> Plan:
                 raise
             sweep = sweep.one_at_a_time(error.where)
     member = _Member(*np.max(members, axis=0).tolist())
-    thin = [index for index, axis in enumerate(sweep.axes) if axis.is_structural]
-    grid = Grid.cover(sweep.shape, _chunk_size(config, member), thin)
+    grid = _cut(sweep, _chunk_size(config, member))
     if grid.count > _MOST_CHUNKS:
         raise ValueError(
             f"{sweep.size:,} members make {grid.count:,} chunks, and the limit is "
@@ -133,6 +133,16 @@ def _chunk_size(config: Config, member: _Member) -> int:
     workers = (os.cpu_count() or 1) if platform == "cpu" else len(devices)
     brief = max(_CHUNK_WORK[platform] / member.work, _FEWEST_MEMBERS[platform] * workers)
     return int(min(config.settings.chunk_size or brief, room / (_COPIES * member.memory)))
+
+
+def _cut(sweep: Sweep, size: int) -> Grid:
+    """Chunks span the entries if they can, since these share their games, starts and keys."""
+    entries = sweep.entries
+    shared = math.prod(len(axis.indices) for axis in entries if not axis.is_structural)
+    draws = Grid.cover(sweep.shape[len(entries) :], max(size // shared, min(size, _SHORTEST_WRITE)))
+    thin = [index for index, axis in enumerate(entries) if axis.is_structural]
+    values = Grid.cover(sweep.shape[: len(entries)], size // math.prod(draws.extents), thin)
+    return Grid(sweep.shape, values.extents + draws.extents)
 
 
 def _check_values(config: Config, variant: Sweep, at_once: int) -> None:

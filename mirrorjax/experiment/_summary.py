@@ -79,7 +79,7 @@ def summarise(results: xarray.Dataset) -> Summary:
     failures, members = _failures(results), results["ok"].size
     findings = [_survival(failures.total(), members)]
     if not math.isnan(near):
-        text = f"By {end}, {_share(near)} of the members are within {_NEAR:g} of the equilibrium."
+        text = f"At {end}, {_share(near)} of the members are within {_NEAR:g} of the equilibrium."
         findings.append(Finding(True if near == 1 else None, text))
     return Summary(
         _facts(results, failures),

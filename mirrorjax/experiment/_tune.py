@@ -22,7 +22,7 @@ from mirrorjax.experiment._report import REPORT, Section, render
 from mirrorjax.experiment._results import RESULTS, environment, open_results, provenance
 from mirrorjax.experiment._schema import STRICT, parameters, suggest, validate
 from mirrorjax.experiment._store import Store
-from mirrorjax.experiment._sweep import Sweep, flatten
+from mirrorjax.experiment._sweep import REPEATS, Axis, Sweep, flatten
 from mirrorjax.experiment._toml import Table
 from mirrorjax.experiment._tune_report import FILES, LEARNERS, TUNED, describe_tuning
 
@@ -91,6 +91,12 @@ class Tuning:
                 f"Tuning runs all {sweep.size:,} members in each iteration, and the limit is "
                 f"{_MOST_MEMBERS:,}. Some hundreds usually do."
             )
+        drawn = " and ".join(REPEATS[axis.name] for axis in _drawn(sweep))
+        notes.append(
+            f"The held-out members differ from the training ones in their {drawn}."
+            if drawn
+            else "Nothing was held out. For that, put a count of `games` or `starts` in [sweep]."
+        )
         store = Store(folder, config, [TUNED, REPORT, *FILES])
         store.is_finished()
         return cls(config, sweep, descent, store, notes)
@@ -120,7 +126,7 @@ class Tuning:
 
     def _held_out(self) -> Sweep:
         """As many further games and starts as were drawn to tune on."""
-        drawn = [x for x in self.sweep.axes if x.name in ("game", "start") and x.written is None]
+        drawn = _drawn(self.sweep)
         return self.sweep.part(**{x.name: range(len(x.indices), 2 * len(x.indices)) for x in drawn})
 
     def _tune(self, progress: bool) -> tuning.Tuned:
@@ -129,7 +135,7 @@ class Tuning:
             Batch.build(self.config, x.part(seed=[0])) for x in (self.sweep, self._held_out())
         )
         options = {name: x for name, x in seen.arguments.items() if name not in _NOT_OPTIONS}
-        if any(x.written is None and x.name != "seed" for x in self.sweep.axes):
+        if _drawn(self.sweep):
             options["held_out"] = unseen.arguments["game"], unseen.arguments["start"]
         if seen.job.clock not in (self.config.settings.tune or {}):
             options[seen.job.clock] = np.max(options[seen.job.clock])
@@ -155,6 +161,10 @@ class Tuning:
             for learner in (tuned.baseline or tuned, tuned)
         ]
         return xarray.concat(runs, xarray.Variable("learner", list(LEARNERS)))
+
+
+def _drawn(sweep: Sweep) -> list[Axis]:
+    return [axis for axis in sweep.axes if axis.name in ("game", "start") and axis.written is None]
 
 
 def _as_run(config: Config, options: Table) -> tuple[Config, list[str]]:

@@ -58,20 +58,15 @@ def _summary(tuned: Tuned, results: xarray.Dataset, members: str) -> Summary:
     )
     factor = math.exp(min(abs(before - after), 700))
     verdict = (
-        f"On the {members}, the tuned learner's {loss} is {factor:.3g} times "
+        f"On the {members}, the tuned learner's {loss} is {float(f'{factor:.3g}'):,g} times "
         f"{'smaller' if after < before else 'larger'} than the untuned one's, in geometric mean."
     )
     notes = [
-        verdict,
         *results.attrs["notes"].splitlines(),
         "The untuned map runs at its own best step size, or in a flow at the same speed.",
         f"To use the result, give `mirror` and `{next(iter(tuned.options))}` in a config as "
         f'{{ file = "{TUNED}" }}.',
     ]
-    if tuned.held_out_loss is None:
-        notes.append(
-            "Nothing was held out. For that, put a count of `games` or `starts` in [sweep]."
-        )
     return Summary(
         {
             "Members": f"{last['ok'].size // 2:,}",
@@ -106,4 +101,6 @@ def _geometry(tuned: Tuned, game: AbstractGame) -> Picture:
             name = game.player_names[player] if game.player_names else f"player {player + 1}"
             ax.set_title(name, fontsize=10, parse_math=False)
     caption = "The learned geometry: how a step in scores becomes a step in strategies."
+    if game.domains[0].dimension == 2:
+        caption += " Equal signals cause the steps in one ellipse; Euclidean play has circles."
     return Picture.of(figure, "geometry", caption)
