@@ -22,8 +22,9 @@ _BASE_BYTES = 6e8  # Python, JAX and the compiler
 _COPIES = 8  # of a chunk's arrays alive at once, at most
 _BOOKKEEPING_BYTES = 128  # a member's indices, key and status
 _ADAPTIVE_STEPS_PER_TIME = 50
-# In steps times coordinates. A kill loses one chunk, which this keeps to some seconds.
-_CHUNK_WORK = {"cpu": 2e9, "accelerator": 2e11}
+# In steps times coordinates: enough to dwarf a chunk's overhead, and little enough to lose.
+_CHUNK_WORK = {"cpu": (5e7, 2e9), "accelerator": (5e9, 2e11)}
+_WANTED_CHUNKS = 16
 _FEWEST_MEMBERS = {"cpu": 64, "accelerator": 16_384}  # that keep one core or device busy
 _CHECKED_AT_ONCE = 4096
 _SHORTEST_WRITE = 4096  # members that lie together in the results
@@ -63,7 +64,7 @@ def make_plan(config: Config) -> Plan:
                 raise
             sweep = sweep.one_at_a_time(error.where)
     member = _Member(*np.max(members, axis=0).tolist())
-    grid = _cut(sweep, _chunk_size(config, member))
+    grid = _cut(sweep, _chunk_size(config, member, sweep.size))
     if grid.count > _MOST_CHUNKS:
         raise ValueError(
             f"{sweep.size:,} members make {grid.count:,} chunks, and the limit is "
@@ -119,7 +120,7 @@ def _steps(batch: Batch) -> float:
     return max(end, 1)
 
 
-def _chunk_size(config: Config, member: _Member) -> int:
+def _chunk_size(config: Config, member: _Member, members: int) -> int:
     devices, limit = jax.local_devices(), config.settings.memory_limit_gb
     if 2 * member.memory > limit * 1e9:
         raise ValueError(
@@ -131,7 +132,8 @@ def _chunk_size(config: Config, member: _Member) -> int:
         room = min(room, on_device * len(devices))
     platform = "cpu" if devices[0].platform == "cpu" else "accelerator"
     workers = (os.cpu_count() or 1) if platform == "cpu" else len(devices)
-    brief = max(_CHUNK_WORK[platform] / member.work, _FEWEST_MEMBERS[platform] * workers)
+    work = np.clip(member.work * members / _WANTED_CHUNKS, *_CHUNK_WORK[platform])
+    brief = max(work / member.work, _FEWEST_MEMBERS[platform] * workers)
     return int(min(config.settings.chunk_size or brief, room / (_COPIES * member.memory)))
 
 
