@@ -11,7 +11,7 @@ import mirrorjax as mj
 from tests.checks import PENNIES, RPS, check_derivatives, close
 from tests.reference import bimatrix, case, cournot
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
+DATA = Path(__file__).parents[2].parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="other people's games are not shipped")
 
 

@@ -1,5 +1,6 @@
 """Polishing a root by Newton's method, and differentiating it implicitly."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -77,18 +78,23 @@ def implicit(
 
 
 def _solve_tangent(linear: Map, change: Vector) -> Vector:
-    eps, probe = jnp.finfo(change.dtype).eps, generic(jnp.zeros(change.shape, change.dtype), 1)[0]
+    eps, zero = jnp.finfo(change.dtype).eps, jnp.zeros(change.shape, change.dtype)
 
     def checked(linear: Map, right: Vector) -> Vector:
         solution = solve_linear(linear, right)
         size = jnp.abs(right).max() + jnp.abs(solution).max()
-        return solution * jnp.where(
-            jnp.abs(linear(solution) - right).max() <= eps**0.5 * size, 1, jnp.nan
-        )
+        solved = jnp.abs(linear(solution) - right).max() <= eps**0.5 * size
+        return solution * jnp.where(solved, 1, jnp.nan)
 
-    isolated = jnp.abs(checked(linear, probe)).max() < eps**-0.8
-    solution = lax.custom_linear_solve(linear, change, checked, checked)
-    return solution * jnp.where(isolated, 1, jnp.nan)
+    if change.size <= MOST_DENSE:
+        # Transposing `linear` itself would multiply an unused action's infinite slope by zero.
+        solve = functools.partial(solve_general, jax.jacfwd(linear)(zero))
+    else:
+        solve = functools.partial(
+            lax.custom_linear_solve, linear, solve=checked, transpose_solve=checked
+        )
+    isolated = jnp.abs(solve(generic(zero, 1)[0])).max() < eps**-0.8
+    return solve(change) * jnp.where(isolated, 1, jnp.nan)
 
 
 @jax.custom_jvp
