@@ -30,6 +30,23 @@ def test_flow_and_play_reach_the_equilibria_of_a_batch():
     np.testing.assert_allclose([flown.strategies, played.strategies], [expected] * 2, atol=1e-5)
 
 
+def test_a_toll_tuned_through_the_equilibrium_removes_the_paradox():
+    @jax.jit
+    @jax.value_and_grad
+    def mean_time(toll):
+        game = braess(toll=toll)
+        return game.total_travel_time(mj.equilibrium(game).strategy) / 6
+
+    # With z = (13 - toll) / 6.5 on the shortcut, the total time is 498 + 14 z + 6.5 z^2.
+    toll = jnp.zeros(())
+    np.testing.assert_allclose(mean_time(toll), [92, -(14 + 26) / 6.5 / 6])
+    for _ in range(20):
+        toll -= 2 * mean_time(toll)[1]
+    np.testing.assert_allclose(mean_time(toll), [83, 0], atol=1e-9)
+    assert 13 < toll < 14
+    np.testing.assert_allclose(mj.wardrop(braess(toll=toll)).link_flows, [3, 3, 3, 0, 3], atol=1e-4)
+
+
 @pytest.mark.parametrize("empty_links", [0, 2000], ids=["dense", "sparse"])
 def test_path_costs_are_the_gradient_of_beckmanns_objective(empty_links):
     base = random_network(1, nodes=4)
@@ -61,7 +78,7 @@ def test_every_number_of_a_network_is_differentiable():
     for name in NUMBERS:
         value = getattr(network, name)
         up, down = (gap(network.replace(**{name: value * (1 + h)})) for h in (1e-6, -1e-6))
-        assert (up - down) / 2e-6 == pytest.approx(getattr(gradient, name) @ value, 1e-6), name
+        np.testing.assert_allclose(getattr(gradient, name) @ value, (up - down) / 2e-6, 1e-6)
 
 
 def test_derivatives_on_an_empty_link():

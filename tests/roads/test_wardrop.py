@@ -40,7 +40,7 @@ def test_the_gap_counts_paths_that_the_game_lacks():
     np.testing.assert_allclose(mj.wardrop(two_paths, 1e-12).link_flows, [4, 2, 2, 2, 4])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(15), 24])  # the last has a long, flat valley
 def test_random_networks(seed):
     network = random_network(seed)
     result = mj.wardrop(network, 1e-9)

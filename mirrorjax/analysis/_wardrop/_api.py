@@ -82,7 +82,9 @@ def wardrop(
     flows, gaps = stack([x.link_flows for x in members]), stack([x.relative_gap for x in members])
     if not np.all(gaps <= tol):
         message = f"`wardrop` stopped at a relative gap of {np.max(gaps):.2g}, above {tol=:g}."
-        warnings.warn(f"{message} Raise `max_iterations` or `tol`.", RuntimeWarning, stacklevel=2)
+        spent = any(x.iterations == max_iterations for x in members)
+        fix = "Raise `max_iterations`." if spent else "It had stopped falling: raise `tol`."
+        warnings.warn(f"{message} {fix}", RuntimeWarning, stacklevel=2)
     times = travel_times(np, exact, flows)
     return WardropEquilibrium(
         link_flows=flows,

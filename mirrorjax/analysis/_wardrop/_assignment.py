@@ -19,7 +19,6 @@ Route = tuple[int, tuple[int, ...]]
 
 _ROUNDING = 8 * np.finfo(float).eps
 _GAP_LEFT = 0.1  # of the gap, before looking for new paths again
-_PATIENCE = 30
 _MOST_ROUNDS = 10_000
 
 
@@ -55,8 +54,7 @@ def assign(network: RoadNetwork, tol: float, max_iterations: int) -> Assignment:
         least, routes = finder.search(costs, cheapest * (1 - _ROUNDING))
         gap = max(total - np.sum(demand * least), 0)
         gaps.append(gap / total if total else 0.0)
-        stalled = len(gaps) - np.argmin(gaps) > _PATIENCE
-        if gaps[-1] <= tol or stalled or len(gaps) > max_iterations:
+        if gaps[-1] <= tol or _has_stalled(gaps) or len(gaps) > max_iterations:
             path_flows = dict(zip(known, flows.tolist(), strict=True))
             return Assignment(path_flows, link_flows, gaps[-1], len(gaps) - 1)
         routes = [route for route in routes if route not in known]
@@ -70,6 +68,12 @@ def assign(network: RoadNetwork, tol: float, max_iterations: int) -> Assignment:
             rounds = min(100 * 2 ** len(gaps), _MOST_ROUNDS)
             target = max(_GAP_LEFT * gap, _ROUNDING * total)
             flows[rows] = choices.play(link_costs, flows[rows], target, rounds)
+
+
+def _has_stalled(gaps: list[float]) -> bool:
+    """Whether the gap has stopped halving, which near rounding it is not expected to resume."""
+    patience = 5 if gaps[-1] < 1e-10 else 50
+    return 2 * min(gaps[-patience:]) > min(gaps[:-patience], default=np.inf)
 
 
 def _tabulate(routes: list[Route], links: int) -> tuple[np.ndarray, sparse.csr_array]:

@@ -27,10 +27,12 @@ class Choices:
     def __init__(
         self, uses: sparse.csr_array, trips: np.ndarray, flows: np.ndarray, link_flows: np.ndarray
     ) -> None:
-        _, self._starts, self._trip, counts = np.unique(trips, True, True, True)
+        _, self._starts, self._trip, counts = np.unique(
+            trips, return_index=True, return_inverse=True, return_counts=True
+        )
         members = sparse.csr_array((np.ones(len(trips)), (self._trip, np.arange(len(trips)))))
-        shared = members @ uses
-        shared.data = (shared.data == np.repeat(counts, np.diff(shared.indptr))).astype(float)
+        shared = sparse.csr_array(members @ uses)
+        shared.data = np.where(shared.data == np.repeat(counts, np.diff(shared.indptr)), 1.0, 0.0)
         self._uses = uses - shared[self._trip]
         self._users = self._uses.T.tocsr()
         self._demand = self._total(flows)

@@ -69,9 +69,15 @@ def _atomic(incidence: Incidence, name: str, costs: Array) -> AtomicCongestionGa
     marker, space, costs = assemble(
         require_finite(costs, name, 2), space=simplices(incidence.sizes), costs=leading(costs, 2)
     )
-    polynomial, table = (None, costs) if name == "table" else (costs, None)
-    labels = _Labels(incidence.sizes, None, None)
-    return AtomicCongestionGame(marker, space, polynomial, table, labels, incidence, seats)
+    return AtomicCongestionGame(
+        marker=marker,
+        space=space,
+        polynomial=costs if name == "polynomial" else None,
+        table=costs if name == "table" else None,
+        labels=_Labels(incidence.sizes, None, None),
+        incidence=incidence,
+        seats=seats,
+    )
 
 
 def _nonatomic(incidence: Incidence, polynomial: Array, masses: Array) -> "NonatomicCongestionGame":
@@ -79,13 +85,15 @@ def _nonatomic(incidence: Incidence, polynomial: Array, masses: Array) -> "Nonat
     masses = masses if masses.ndim else masses * jnp.ones(players, masses.dtype)
     check_axes(masses, "masses", players, meaning=f"({players},), one for each population")
     positive = require_positive(masses, "masses")
-    parts = assemble(
+    marker, space, polynomial = assemble(
         require_finite(polynomial, "polynomial", 2),
         positive is True or jnp.all(positive, -1),
         masses=simplices(incidence.sizes, masses),
         polynomial=leading(polynomial, 2),
     )
-    return NonatomicCongestionGame(*parts, incidence=incidence)
+    return NonatomicCongestionGame(
+        marker=marker, space=space, polynomial=polynomial, incidence=incidence
+    )
 
 
 @final

@@ -109,7 +109,7 @@ def _on_paths(network: RoadNetwork, incidence: Incidence) -> RoutingGame:
     with jax.ensure_compile_time_eval():
         space = simplices(incidence.sizes, network.demand)
         roads = map_arrays(jnp.asarray, eqx.tree_at(lambda x: x.demand, network, None))
-    return RoutingGame(network.marker, space, roads, incidence)
+    return RoutingGame(marker=network.marker, space=space, roads=roads, incidence=incidence)
 
 
 def _link_times(game: RoutingGame, profile: Vector) -> Loads:
