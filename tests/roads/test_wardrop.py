@@ -7,6 +7,8 @@ from mirrorjax.games import RoadNetwork
 from tests.io.data import DATA, needs_data
 from tests.roads.networks import published, random_network, relative_gap
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 
 def test_braess_with_and_without_the_shortcut():
     result = mj.wardrop(mj.games.braess(toll=[0, 20]), 1e-12)
@@ -22,7 +24,7 @@ def test_braess_with_and_without_the_shortcut():
 def test_parallel_links_and_a_link_of_no_cost():
     links = [("home", "gate"), ("gate", "work"), ("gate", "work"), ("gate", "nowhere")]
     pigou = RoadNetwork(links, [("home", "work")], 3, [0, 1, 0, 0], slope=[0, 0, 1, 0])
-    np.testing.assert_allclose(mj.wardrop(pigou, 1e-12).link_flows, [3, 2, 1, 0])
+    np.testing.assert_allclose(mj.wardrop(pigou, 1e-14).link_flows, [3, 2, 1, 0])
     free = mj.wardrop(pigou.replace(free_flow_time=0, slope=0))
     assert free.converged is True
     assert free.relative_gap == 0
@@ -40,7 +42,7 @@ def test_the_gap_counts_paths_that_the_game_lacks():
     np.testing.assert_allclose(mj.wardrop(two_paths, 1e-12).link_flows, [4, 2, 2, 2, 4])
 
 
-@pytest.mark.parametrize("seed", [*range(15), 24])  # the last has a long, flat valley
+@pytest.mark.parametrize("seed", range(25))
 def test_random_networks(seed):
     network = random_network(seed)
     result = mj.wardrop(network, 1e-9)

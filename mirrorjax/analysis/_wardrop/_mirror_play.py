@@ -94,8 +94,10 @@ class Choices:
         return np.maximum(weights, np.where(spread > 0, 0.01 * spread, 1) / demand)
 
     def _choice(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """`max(scores - level, 0) / weights`, at the level that meets each trip's demand."""
-        scores = scores - np.maximum.reduceat(scores, self._starts)[self._trip]
+        """`max(scores - level, 0) / weights`, at the level that meets each trip's demand.
+
+        The level must lie near 0, or the small weight of a constant cost magnifies its rounding.
+        """
         used = np.ones(len(scores), bool)
         while True:
             share = used / weights
