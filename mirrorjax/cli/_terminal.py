@@ -57,7 +57,7 @@ def one_line_errors(resumable: bool = False) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
+def progress() -> Iterator[Callable[[float, int], None]]:
     """A bar of members with the time left, or a line now and then in a log."""
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
@@ -66,9 +66,9 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, console=console(stderr=True), transient=True, disable=not drawn)
     task, marks, logged = bar.add_task("", total=None), [], time.monotonic()
 
-    def watch(done: int, total: int) -> None:
+    def watch(done: float, total: int) -> None:
         nonlocal logged
-        now, text = time.monotonic(), f"{done:,} of {total:,} members"
+        now, text = time.monotonic(), f"{int(done):,} of {total:,} members"
         if not marks and done:
             say(f"Resuming after {text}.", stderr=True)
         if len(marks) < 2:

@@ -38,9 +38,13 @@ def save_chunk(path: Path, data: xarray.Dataset) -> None:
         name: Field(dict(x.sizes), arrays[name].dtype.str, x.attrs, name in data.coords)  # pyright: ignore
         for name, x in zip(arrays, data.variables.values(), strict=True)
     }
-    header = np.array(json.dumps(Header(fields, data.attrs)))
+    save_arrays(path, {"_header": json.dumps(Header(fields, data.attrs))} | arrays)
+
+
+def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Commit named arrays."""
     with committing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, _header=header, **arrays)
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_header(path: Path) -> Header:
@@ -51,7 +55,7 @@ def read_header(path: Path) -> Header:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """The numbers of the chunk at `path`."""
+    """The arrays at `path`, in the order in which they were saved."""
     with _opened(path) as arrays:
         return dict(arrays)
 

@@ -64,31 +64,30 @@ def _measures(
     game, dims = batch.arguments["game"], batch.sweep.names
     equilibrium = equilibrium.reshape(*game.batch_shape, -1)
 
-    # With time first, every batched argument broadcasts against the records.
-    def time_first(record: Array) -> Array:
-        return jnp.moveaxis(record, -2, 0) if run.has_time_axis else record[None]
-
-    def over_time(values: Array, meaning: str) -> xarray.Variable:
-        variable = xarray.Variable(["time", *dims], np.asarray(values), {"long_name": meaning})
-        return variable.transpose(..., "time") if run.has_time_axis else variable[0]
-
+    # The temperature is found with time first, where schedules broadcast against it.
     times = run.times.reshape(-1, *[1] * len(dims))
     temperature = _per_coordinate(batch.arguments.get("temperature", 1.0), times, game.sizes)
+    temperature = jnp.array(temperature, ndmin=len(dims) + 2)
     eps, notes = _noise_level(batch.arguments.get("noise"))
     mdg = MirrorDifferentialGame(game, batch.arguments["mirror"], times.max(), equilibrium, eps)
-    distance, lyapunov, residual = evaluate(
-        _measure_state,
-        mdg=mdg,
-        time=leading(times),
-        strategy=leading(time_first(run.strategies), 1),
-        score=leading(time_first(run.scores), 1),
-        temperature=leading(temperature, 1),
+    timed = run.has_time_axis
+    distance, lyapunov, residual = map(
+        np.asarray,
+        evaluate(
+            _measure_state,
+            mdg=mdg[..., None] if timed else mdg,
+            time=leading(run.times),
+            strategy=leading(run.strategies, 1),
+            score=leading(run.scores, 1),
+            temperature=leading(jnp.moveaxis(temperature, 0, -2) if timed else temperature[0], 1),
+        ),
     )
+    over_time = [*dims, "time"] if timed else dims
     variables = {
-        "distance": over_time(distance, "distance to equilibrium"),
-        "lyapunov": over_time(lyapunov, "V, summed over players"),
+        "distance": xarray.Variable(over_time, distance, {"long_name": "distance to equilibrium"}),
+        "lyapunov": xarray.Variable(over_time, lyapunov, {"long_name": "V, summed over players"}),
         "hjb_residual": xarray.Variable(
-            dims, np.asarray(residual).max(0), {"long_name": "largest HJB residual"}
+            dims, residual.max(-1) if timed else residual, {"long_name": "largest HJB residual"}
         ),
     }
     notes.insert(0, "The distance and V refer to the equilibrium found; a game may have others.")

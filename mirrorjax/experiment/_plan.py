@@ -25,7 +25,9 @@ _ADAPTIVE_STEPS_PER_TIME = 50
 # In steps times coordinates: enough to dwarf a chunk's overhead, and little enough to lose.
 _CHUNK_WORK = {"cpu": (5e7, 2e9), "accelerator": (5e9, 2e11)}
 _WANTED_CHUNKS = 16
+_LEG_CHUNKS = 5  # the work of a leg, in that of the largest chunks
 _FEWEST_MEMBERS = {"cpu": 64, "accelerator": 16_384}  # that keep one core or device busy
+_MOST_STEPS = 2**31
 _CHECKED_AT_ONCE = 4096
 _SHORTEST_WRITE = 4096  # members that lie together in the results
 
@@ -47,6 +49,13 @@ class Plan:
     programs: int
     memory: float
     disk: float  # of the results; until they are whole, the chunks take as much again
+    work: float  # of the longest member, in steps times coordinates
+
+    def legs(self, members: int) -> int:
+        """In how many legs to run a chunk of `members`, if even so few take long."""
+        platform = _platform()
+        work = self.work * max(members, _FEWEST_MEMBERS[platform])
+        return min(math.ceil(work / (_LEG_CHUNKS * _CHUNK_WORK[platform][1])), _MOST_CHUNKS)
 
 
 def make_plan(config: Config) -> Plan:
@@ -73,7 +82,7 @@ def make_plan(config: Config) -> Plan:
     for variant in sweep.variants():
         _check_values(config, variant, min(math.prod(grid.extents), _CHECKED_AT_ONCE))
     memory = _BASE_BYTES + _COPIES * member.memory * math.prod(grid.extents)
-    return Plan(sweep, grid, len(members), memory, member.disk * sweep.size)
+    return Plan(sweep, grid, len(members), memory, member.disk * sweep.size, member.work)
 
 
 def _inspect(config: Config, sweep: Sweep) -> list[_Member]:
@@ -117,7 +126,11 @@ def _steps(batch: Batch) -> float:
     end = float(np.max(batch.arguments[batch.job.clock]))
     if not batch.job.in_rounds:
         end /= float(np.min(batch.arguments.get("dt", 1 / _ADAPTIVE_STEPS_PER_TIME)))
-    return max(end, 1)
+    return min(max(end, 1), _MOST_STEPS)
+
+
+def _platform() -> str:
+    return "cpu" if jax.local_devices()[0].platform == "cpu" else "accelerator"
 
 
 def _chunk_size(config: Config, member: _Member, members: int) -> int:
@@ -130,7 +143,7 @@ def _chunk_size(config: Config, member: _Member, members: int) -> int:
     room = max(limit * 1e9 - _BASE_BYTES, limit * 1e9 / 4)
     if on_device := (devices[0].memory_stats() or {}).get("bytes_limit"):
         room = min(room, on_device * len(devices))
-    platform = "cpu" if devices[0].platform == "cpu" else "accelerator"
+    platform = _platform()
     workers = (os.cpu_count() or 1) if platform == "cpu" else len(devices)
     work = np.clip(member.work * members / _WANTED_CHUNKS, *_CHUNK_WORK[platform])
     brief = max(work / member.work, _FEWEST_MEMBERS[platform] * workers)

@@ -37,7 +37,8 @@ def open_results(path: str | os.PathLike[str], **options: Any) -> xarray.Dataset
     """
     path = Path(path, RESULTS) if Path(path).is_dir() else Path(path)
     results = xarray.open_dataset(path, engine="h5netcdf", **options)
-    if (version := results.attrs.get("format_version", 0)) > FORMAT_VERSION:
+    version = results.attrs.get("format_version")
+    if isinstance(version, int | np.integer) and version > FORMAT_VERSION:
         results.close()
         raise ValueError(
             f"{path} has format version {version}, and this mirrorjax reads up to "

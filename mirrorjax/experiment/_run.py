@@ -9,7 +9,6 @@ from typing import NamedTuple
 import xarray
 
 from mirrorjax.experiment._chunk import Simulator
-from mirrorjax.experiment._chunk_file import save_chunk
 from mirrorjax.experiment._config import Config, read_config
 from mirrorjax.experiment._durable import committing
 from mirrorjax.experiment._figures import FILES, draw
@@ -17,7 +16,7 @@ from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._plan import Plan, make_plan
 from mirrorjax.experiment._reading import MOST_VALUES
 from mirrorjax.experiment._report import REPORT, Section, render
-from mirrorjax.experiment._results import RESULTS, environment, open_results, write_results
+from mirrorjax.experiment._results import RESULTS, open_results, write_results
 from mirrorjax.experiment._shards import Shard
 from mirrorjax.experiment._store import Store
 from mirrorjax.experiment._summary import Summary, amount, summarise
@@ -25,7 +24,7 @@ from mirrorjax.experiment._tune import TUNING, Tuning
 from mirrorjax.experiment._verify import prepare_verification
 from mirrorjax.mdg import Report
 
-Watcher = Callable[[int, int], None]
+Watcher = Callable[[float, int], None]
 """Told how much is done, and of how much: first when work begins, then as it is committed."""
 
 
@@ -167,24 +166,28 @@ class Experiment:
             raise OSError(errno.ENOSPC, reason, str(self.store.folder))
 
     def _compute(self, grid: Grid, shard: Shard, watch: Watcher) -> None:
-        todo, simulator = (
-            shard.own(self.store.missing(grid)),
-            Simulator(self.config, self.plan.sweep, grid),
-        )
+        todo = shard.own(self.store.missing(grid))
         total = sum(map(grid.cells, shard.own(range(grid.count))))
-        done, attrs = total - sum(map(grid.cells, todo)), environment()
+        done, simulator = (
+            total - sum(map(grid.cells, todo)),
+            Simulator(self.config, self.plan, grid),
+        )
         watch(done, total)
         for index in todo:
+            path, size = self.store.chunk(grid, index), grid.cells(index)
+
+            def on_the_way(share: float, done: int = done, size: int = size) -> None:
+                watch(done + share * size, total)
+
             try:
-                if not (path := self.store.chunk(grid, index)).exists():
+                if not path.exists():
                     with self.config.settings.arithmetic():
-                        save_chunk(path, simulator.chunk(index).assign_attrs(attrs))
+                        simulator.commit(index, path, on_the_way)
             except FileNotFoundError:
                 if self.store.is_finished():  # by a whole run, while this shard was at work
                     return
                 raise
-            done += grid.cells(index)
-            watch(done, total)
+            watch(done := done + size, total)
 
     def _join(self, grid: Grid, chunks: list[Path]) -> None:
         with committing(self.store.results, self.store.unfinished / RESULTS) as draft:

@@ -127,9 +127,7 @@ class Sweep:
 
     def one_at_a_time(self, entry: str) -> "Sweep":
         """The same sweep, with a program for each value of `entry`."""
-        return Sweep(
-            tuple(dataclasses.replace(x, values=None) if x.entry == entry else x for x in self.axes)
-        )
+        return Sweep(tuple(_as_counts(x) if x.entry == entry else x for x in self.axes))
 
     def spread(self, axis: Axis, values: np.ndarray | None = None) -> np.ndarray:
         """`values`, by default those of `axis`, laid along it to broadcast in the batch."""
@@ -170,6 +168,18 @@ class Sweep:
             data = evaluate(_fold_in, key=leading(keys), index=leading(index.astype(np.uint32)))
             keys = jax.random.wrap_key_data(data)
         return keys
+
+
+def _as_counts(axis: Axis) -> Axis:
+    """The numbers of a range are real, but may stand for whole ones."""
+    values, written = np.asarray(axis.values), axis.written
+    if (
+        values.ndim == 1
+        and np.abs(values).max() < 2**53
+        and np.allclose(values, values.round(), 1e-12)
+    ):
+        written = values.round().astype(int).tolist()
+    return dataclasses.replace(axis, written=written, values=None)
 
 
 def _fold_in(key: PRNGKeyArray, index: Array) -> Array:

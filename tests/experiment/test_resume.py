@@ -12,7 +12,16 @@ import numpy as np
 import pytest
 import xarray
 
-from mirrorjax.experiment import Shard, _reading, _run, _shards, open_results, run_config
+from mirrorjax.experiment import (
+    Shard,
+    _legs,
+    _plan,
+    _reading,
+    _run,
+    _shards,
+    open_results,
+    run_config,
+)
 from mirrorjax.experiment._summary import summarise
 from tests.experiment.conftest import RELEASED, load
 
@@ -95,6 +104,22 @@ def test_a_mishap_at_every_commit_loses_nothing(
     assert command(CONFIG).exit_code == 0
     assert load(tmp_path / "out").equals(undisturbed)
     assert sorted(os.listdir(tmp_path / "out")) == ["report.html", "results.nc"]
+
+
+def test_a_long_chunk_is_saved_on_the_way(command, tmp_path, monkeypatch, undisturbed):
+    save, reached = _legs.save_arrays, []
+
+    def save_and_stop(path, arrays):
+        save(path, arrays)
+        reached.append(arrays["reached"])
+        if len(reached) in (1, 7):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_plan, "_LEG_CHUNKS", 1.4e-6)
+    monkeypatch.setattr(_legs, "save_arrays", save_and_stop)
+    assert [command(CONFIG).exit_code for _ in range(3)] == [130, 130, 0]
+    assert reached == [10, 20, 30, 40, 50] * 4
+    xarray.testing.assert_allclose(load(tmp_path / "out"), undisturbed, rtol=1e-12, atol=1e-14)
 
 
 def test_shards_merge_to_the_same_numbers(command, tmp_path, undisturbed):
