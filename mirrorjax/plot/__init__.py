@@ -1,6 +1,7 @@
 """Figures. Each takes an optional `ax`, and returns what it drew on."""
 
 from mirrorjax.plot._animation import animation
+from mirrorjax.plot._basins import basins
 from mirrorjax.plot._bifurcation import bifurcation
 from mirrorjax.plot._convergence import convergence
 from mirrorjax.plot._geometry import geometry
@@ -13,6 +14,7 @@ from mirrorjax.plot._style import clock_name, describe
 
 __all__ = [
     "animation",
+    "basins",
     "bifurcation",
     "clock_name",
     "convergence",

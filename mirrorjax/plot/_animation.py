@@ -32,7 +32,7 @@ def animation(
         raise ValueError("An animation needs one list of `times` for all members.")
     chart = chart_of(game, limits, paths)
     axes, size = chart.frame(ax), float(np.clip(60 / np.sqrt(len(paths)), 1.5, 6))
-    style = {"markersize": size, "markeredgewidth": 0, "transform": axes.transData}
+    style = {"markersize": size, "mew": 0, "transform": axes.transData, "in_layout": False}
     crowds = [
         axes.plot(*points.T, marker, color=colour, clip_on=limits is not None, **style)[0]
         for points, marker, colour in zip(chart.place(paths[:, 0]), "o^", COLOURS, strict=False)

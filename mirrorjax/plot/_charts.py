@@ -71,7 +71,8 @@ class AbstractChart(abc.ABC):
         from matplotlib.tri import Triangulation
 
         [points] = self.place(profiles)
-        return Triangulation(*points.T, Triangulation(*(points / self.extent).T).triangles)
+        even = Triangulation(*(points / self.extent).T)
+        return Triangulation(points[:, 0], points[:, 1], even.triangles)
 
     @abc.abstractmethod
     def lattice(self, divisions: int, inset: float = 0.0) -> np.ndarray:
@@ -137,6 +138,14 @@ def chart_on(
     if limits is not None:
         raise ValueError("A triangle is always drawn whole; leave out `limits`.")
     return Triangle(domains, actions)
+
+
+def nudged(lattice: np.ndarray, share: float) -> np.ndarray:
+    """Each profile, moved a little towards another.
+
+    Whole rows of an exact lattice may lie on a separatrix, where no typical start does.
+    """
+    return lattice + share * (np.random.default_rng(0).permutation(lattice) - lattice)
 
 
 def player_name(players: Names, index: int) -> str:
@@ -243,7 +252,7 @@ class Cartesian(AbstractChart):
         ):
             if isinstance(domain, Simplex):
                 part[:, -1] = float(domain.mass) - part.sum(axis=1)
-            inside &= np.asarray(domain.contains(np, part))
+            inside &= np.asarray(domain.contains(np, part))  # type: ignore
         if not inside.any():
             raise ValueError("`limits` lie outside the players' domains.")
         return profiles[inside]

@@ -36,7 +36,7 @@ def search_equilibria(game: AbstractGame, limits: Numbers | None) -> np.ndarray:
         warnings.filterwarnings("ignore", ".*members failed", RuntimeWarning)
         found = np.asarray(equilibrium(game, starts).strategy, float)
     found = found[np.isfinite(found).all(axis=1)]
-    points = np.hstack(chart.place(found) / chart.extent)
+    points = np.concatenate(chart.place(found) / chart.extent, axis=-1)
     alike = np.isclose(points[:, None], points, rtol=1e-3, atol=5e-3).all(axis=-1)
     return found[~np.tril(alike, -1).any(axis=1)]
 
@@ -57,7 +57,7 @@ def mark_equilibria(
     if len(points) > 1:  # the two players' parts of an equilibrium are joined
         ax.plot(*points.transpose(2, 0, 1), linestyle=":", linewidth=0.8, **style)
     for verdict, marker in _MARKERS.items():
-        if (chosen := np.vstack(points[:, verdicts == verdict])).size:
+        if (chosen := np.concatenate(points[:, verdicts == verdict])).size:
             look = {"linestyle": "", "markersize": 8, "zorder": 5, "gid": verdict}
             [marks[verdict]] = ax.plot(*chosen.T, **look, **marker, **style)
     return dict(reversed(marks.items()))

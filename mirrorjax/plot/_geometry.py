@@ -61,8 +61,8 @@ def _steps(
     """Scores of `strategies`, and the first `count` rows of the choice's Jacobian at each."""
     scores = np.asarray(mirror.score(strategies, domain))
     kicks = np.eye(count, domain.size, dtype=scores.dtype)
-    arguments = np.broadcast_arrays(scores[..., None, :], kicks)
-    _, rows = jax.jvp(lambda x: mirror.choice(x, domain), *([x] for x in arguments))
+    at, kicks = np.broadcast_arrays(scores[..., None, :], kicks)
+    _, rows = jax.jvp(lambda x: mirror.choice(x, domain), [at], [kicks])
     return scores, np.asarray(rows)
 
 

@@ -53,7 +53,8 @@ def hjb_residual(
     sizes = residuals.max(axis=-1) if player is None else residuals[:, player]
 
     finite = np.isfinite(sizes)
-    top = max(sizes.max(initial=0, where=finite), float(np.finfo(sizes.dtype).eps))
+    # The scale reaches well above rounding, so that a true value looks as small as it is.
+    top = max(sizes.max(initial=0, where=finite), float(np.finfo(sizes.dtype).eps) ** 0.5)
     floor = min(np.quantile([*sizes[finite & (sizes > 0)], top], 0.02), top / 10**_DECADES)
     axes = chart.frame(ax)
     colours = {"norm": LogNorm(floor, top), "cmap": "cividis"}

@@ -56,9 +56,9 @@ def link_flows(
     arrows.set(cmap="cividis_r", clim=(0, amounts.max() or 1), edgecolor="none")
     axes.add_collection(arrows)
     disc = {"boxstyle": "round,pad=0.3,rounding_size=0.8", "fc": "white", "ec": "0.3", "lw": 0.6}
-    for node, point in zip(nodes, points, strict=True) if len(nodes) <= _MOST_NAMED else ():
+    for node, (x, y) in zip(nodes, points, strict=True) if len(nodes) <= _MOST_NAMED else ():
         name = shorten(str(node), 16)
-        axes.text(*point, name, ha="center", va="center", size=8, bbox=disc, parse_math=False)
+        axes.text(x, y, name, ha="center", va="center", size=8, bbox=disc, parse_math=False)
     axes.set_aspect("equal", adjustable="datalim")
     axes.autoscale_view()
     axes.set_axis_off()
@@ -104,12 +104,13 @@ def _half_arrows(points: np.ndarray, ends: np.ndarray, flows: np.ndarray) -> np.
     lengths = np.linalg.norm(heads - tails, axis=-1, keepdims=True)
     ahead = (heads - tails) / np.where(lengths > 0, lengths, 1)
     right, unit = ahead @ [[0, -1], [1, 0]], np.median(lengths)
-    widths = 0.11 * unit * flows[:, None] / (flows.max() or 1)
+    named = len(points) <= _MOST_NAMED
+    widths = (0.11 if named else 0.35) * unit * flows[:, None] / (flows.max() or 1)
     shifts, taken = np.zeros_like(widths), {}
     for link, pair in enumerate(map(tuple, ends)):  # parallel links are stacked
         shifts[link] = taken.get(pair, 0) + 0.008 * unit
         taken[pair] = shifts[link] + widths[link]
-    gap = 0.14 * np.minimum(lengths, unit)
+    gap = (0.14 if named else 0) * np.minimum(lengths, unit)
     start, tip = tails + gap * ahead + shifts * right, heads - gap * ahead + shifts * right
     shoulder = tip - np.minimum(1.5 * widths, lengths / 2) * ahead
     return np.stack([start, tip, shoulder + widths * right, start + widths * right], axis=1)

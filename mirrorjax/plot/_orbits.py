@@ -50,7 +50,9 @@ def candidates(
     return np.asarray(run.strategies)
 
 
-def spread(chart: AbstractChart, orbits: np.ndarray, spacing: float, ink: float) -> list[np.ndarray]:
+def spread(
+    chart: AbstractChart, orbits: np.ndarray, spacing: float, ink: float
+) -> list[np.ndarray]:
     """The longest of `orbits` that start at least `spacing` of the page from any longer one.
 
     After the first, they are together no longer than `ink` sides of the page.

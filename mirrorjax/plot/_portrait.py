@@ -10,7 +10,7 @@ from mirrorjax.dynamics import Run, flow
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror, as_mirrors
 from mirrorjax.plot import _orbits
-from mirrorjax.plot._charts import AbstractChart, chart_of, check_drawable, player_name
+from mirrorjax.plot._charts import AbstractChart, chart_of, check_drawable, nudged, player_name
 from mirrorjax.plot._equilibria import mark_equilibria, search_equilibria
 from mirrorjax.plot._style import add_legend_below, line_style
 
@@ -130,7 +130,7 @@ def _follow(
     if starts is not None:
         times = np.linspace(0, horizon, _orbits.SAMPLES)
         return list(np.asarray(flow(game, mirror, starts, times, record=["strategies"]).strategies))
-    orbits = _orbits.candidates(game, mirror, lattice, horizon)
+    orbits = _orbits.candidates(game, mirror, nudged(lattice, spacing / 10), horizon)
     return _orbits.spread(chart, orbits, spacing, ink)
 
 

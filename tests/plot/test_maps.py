@@ -13,7 +13,8 @@ def test_the_hjb_map_of_a_scaled_value():
     [image] = mj.plot.hjb_residual(mdg, lambda t, x: 2 * mdg.value(t, x), limits=(1, 2)).collections
     corners = np.array([path.vertices[:3] for path in image.get_paths()])
     close(image.get_array(), 1.5 * np.mean(np.sum(corners**2, -1), -1), 1e-12)
-    assert mj.plot.hjb_residual(mdg).collections[0].get_array().max() < 1e-14
+    [image] = mj.plot.hjb_residual(mdg).collections
+    close(image.norm(image.get_array()), 0)  # rounding lies below the scale
 
 
 def test_an_infinite_residual_is_hatched():
@@ -64,3 +65,16 @@ def test_a_ring_road_is_laid_out_as_a_ring():
     close(radii / radii.mean(), 1, 1e-3)
     sides = np.linalg.norm(np.diff(nodes, axis=0), axis=1)
     close(sides / radii.mean(), 2 * np.sin(np.pi / 8), 1e-3)  # a regular octagon
+
+
+def test_basins_meet_at_the_separatrix():
+    # In pure coordination, play goes to the first action exactly where p + q > 1.
+    game = mj.games.normal_form(np.eye(2), np.eye(2), actions=[(ODD, "b")] * 2)
+    ax = mj.plot.basins(game, mj.Entropy(), 300, resolution=20, limits=[(0, 1), (0, 0.5)])
+    assert [name[:-6] for name in legend(ax)] == ["1: b, b", f"2: {ODD}, {ODD}"]
+    lower, upper = (region.get_paths()[0].vertices.sum(1) for region in ax.collections)
+    close([lower.max(), upper.min()], 1, (1 + 0.5) / 19 / 2)  # half a cell
+    close([int(name[-4:-2]) for name in legend(ax)], [75, 25], 1)
+    assert [text.get_text() for text in ax.texts] == ["1"]  # the other limit is off the page
+    with pytest.raises(ValueError, match="two free coordinates"):
+        mj.plot.basins(mj.games.jordan(), mj.Entropy())
