@@ -61,7 +61,7 @@ class Dynamics(eqx.Module):
 
     def run(self, start: Start, times: Float[Array, "... T"], record: list[Any]) -> Run:
         """Run to `times`, rounded down in discrete time. A continued run keeps its stream."""
-        options = self.options | ({"key": None} if isinstance(start, Run) else {})
+        options: dict[str, Any] = self.options | ({"key": None} if isinstance(start, Run) else {})
         if self.discrete:
             return play(self.game, self.mirror, start, jnp.floor(times), **options, record=record)
         return flow(self.game, self.mirror, start, times, **options, record=record)

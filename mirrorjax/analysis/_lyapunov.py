@@ -134,13 +134,10 @@ def _follow(
         failed = (end.status != 0) & ~jnp.isinf(stretch)
         taken = going(frame) & ((stretch <= _MOST_STRETCH) | (length <= shortest) | failed)
         logs = frame.logs + jnp.where((frame.time >= since) | ~jnp.isfinite(growth), growth, 0)
-        frame = _Frame(
-            choose(taken, end, frame.end),
-            *choose(taken[None], (tangents, logs), (frame.tangents, frame.logs)),
-            jnp.where(taken, target, frame.time),
-        )
+        end, time = choose(taken, (end, target), (frame.end, frame.time))
+        tangents, logs = choose(taken[None], (tangents, logs), (frame.tangents, frame.logs))
         factor = jnp.clip(jnp.nan_to_num(_AIMED_STRETCH / stretch), 0.25, 4)
-        return frame, lax.stop_gradient(length * factor)
+        return _Frame(end, tangents, logs, time), lax.stop_gradient(length * factor)
 
     frame = _first_frame(space, first.end, count)
     frame, _ = lax.while_loop(lambda carry: going(carry[0]).any(), advance, (frame, horizon / 1000))

@@ -123,8 +123,8 @@ def _on_member(
     if rule is not None:
         matrix = round_matrix(local.slope, space.layout.sizes, rule, alternate)
         tangent = jnp.kron(jnp.eye(len(matrix) // len(tangent), dtype=tangent.dtype), tangent)
-        doubt = doubt + ROUNDING * jnp.finfo(doubt.dtype).eps
-    values, within = _eigenvalues_on(matrix, tangent)
+    values, within, rounding = _eigenvalues_on(matrix, tangent)
+    doubt = doubt + rounding
     growth = values.real if rule is None else jnp.abs(values) - 1
     signs = jnp.where(within, jnp.sign(jnp.where(jnp.abs(growth) <= doubt, 0, growth)), -1)
     signs = jnp.concatenate([signs, jnp.where(local.held, jnp.sign(local.drift), -1)])
@@ -142,8 +142,8 @@ def _on_member(
     )
 
 
-def _eigenvalues_on(matrix: Matrix, projector: Matrix) -> tuple[Complex[Array, " n"], Array]:
-    """Eigenvalues, and which are those of `matrix` on the range of `projector`.
+def _eigenvalues_on(matrix: Matrix, projector: Matrix) -> tuple[Array, Array, Scalar]:
+    """Eigenvalues, which of them are those of `matrix` on the range of `projector`, and rounding.
 
     The range differs between members, so the rest of the space is given a value that stands apart.
     """
@@ -153,7 +153,7 @@ def _eigenvalues_on(matrix: Matrix, projector: Matrix) -> tuple[Complex[Array, "
     matrix = matmul(projector, matmul(matrix, projector)) - apart * outside
     finite = jnp.isfinite(matrix).all()
     values = jnp.linalg.eigvals(jnp.where(finite, matrix, 0)) * jnp.where(finite, 1, jnp.nan)
-    return values, ~(values.real < -0.75 * apart)
+    return values, ~(values.real < -0.75 * apart), ROUNDING * jnp.finfo(matrix.dtype).eps * apart
 
 
 def _with_normals(

@@ -77,7 +77,11 @@ def from_entries(
         payoffs=leading(entries, 1),
     )
     return PolymatrixGame(
-        marker, space, entries, _Pattern.of(pairs, sizes), _Labels(sizes, players, actions)
+        marker=marker,
+        space=space,
+        entries=entries,
+        pattern=_Pattern.of(pairs, sizes),
+        labels=_Labels(sizes, players, actions),
     )
 
 

@@ -36,7 +36,10 @@ def test_discounted_limits_and_a_cycle_of_two_rounds():
     found = basins(game, mj.Entropy(), STARTS, **options)
     close(np.sort(found.limits[:, 0]), [0.02125, 0.97875], 1e-5)
     close(found.shares, [[0.5, 0.5], [0, 0]])
-    assert repr(basins(game[1], mj.Entropy(), STARTS, step_size=6)).endswith("100.0% unsettled")
+    cycling = basins(
+        game, mj.Entropy(), STARTS, **options | {"step_size": [[2.5], [1.5]], "horizon": 100}
+    )
+    assert repr(cycling).endswith("100.0% unsettled")
 
 
 @pytest.mark.parametrize(

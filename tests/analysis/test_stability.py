@@ -17,11 +17,23 @@ def test_one_population_rock_paper_scissors_is_a_centre():
 
 
 def test_a_centre_is_told_from_slow_spirals_in_float32(float32):
-    payoffs = [RPS - 100, 1e-9 * RPS, 0 * RPS + 0.7, RPS - np.eye(3) / 100, RPS + np.eye(3) / 100]
+    payoffs = [
+        RPS - 100,
+        1e-9 * RPS,
+        0 * RPS,
+        0 * RPS + 0.7,
+        RPS - np.eye(3) / 100,
+        RPS + np.eye(3) / 100,
+    ]
     found = stability(
         mj.games.symmetric(np.array(payoffs)), mj.Entropy(), [0.33334, 0.33333, 1 / 3]
     )
-    assert found.verdict.tolist() == ["neutral"] * 3 + ["attracting", "unstable"]
+    assert found.verdict.tolist() == ["neutral"] * 4 + ["attracting", "unstable"]
+
+
+def test_a_game_of_zeros_is_neutral_despite_rounding(float32):
+    found = stability(mj.games.zero_sum(np.zeros((2, 2))), mj.Entropy(), [0.3, 0.7, 0.5, 0.5])
+    assert found.verdict == "neutral"
 
 
 def test_no_verdict_away_from_rest():

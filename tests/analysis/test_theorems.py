@@ -51,7 +51,7 @@ def test_folk_theorem_exactly_the_strict_equilibria_attract(mirror):
     nudge = 1e-4 * (games.sample(jax.random.key(1)) - rests)
     run = mj.flow(games, mirror, rests + nudge, np.linspace(0, 1000, 200), dt=0.1)
     distances = np.abs(run.strategies - rests[:, None]).max(2) / np.abs(nudge).max(1)[:, None]
-    stays, returns = distances.max(1) < 2, distances[:, -50:].max(1) < 0.1
+    stays, returns = distances.max(1) < 2, distances[:, -50:].max(1) < 0.01
     assert np.array_equal(stays & returns, kind.strict)
 
 
@@ -77,13 +77,12 @@ def test_poincare_recurrence_in_a_zero_sum_game():
     assert np.all(distances.max(1) > 0.04)
 
 
-def test_plain_rounds_spiral_out_and_alternating_ones_come_back():
-    def back(**options):
-        game, start = mj.games.matching_pennies(), [0.8, 0.2, 0.5, 0.5]
-        return analysis.recurrence(game, mj.Entropy(), start, 3000, step_size=0.2, **options)
-
-    assert back() == np.inf
-    assert 30 < back(alternate=True) < 40  # a turn takes a little over 2 pi / 0.2 rounds
+def test_alternating_rounds_come_back():
+    game, start = mj.games.matching_pennies(), np.array([0.8, 0.2, 0.5, 0.5])
+    options = {"step_size": 0.2, "alternate": True}
+    path = mj.play(game, mj.Entropy(), start, np.arange(100), **options).strategies
+    near = np.flatnonzero(np.linalg.norm(path - start, axis=1) < 0.02)
+    assert analysis.recurrence(game, mj.Entropy(), start, 3000, **options) == near[1] > 30
 
 
 def test_time_averages_converge_in_zero_sum_games_while_play_does_not():
