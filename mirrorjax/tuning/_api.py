@@ -84,19 +84,19 @@ def tune(
     job = Job(mirror, rounds, step_size, times, learn, with_record(loss, options))
     keys = jax.random.split(as_key(key), 4)
     family = Family(games, starts)
-    unseen = family.held_out(held_out)
-    seen, unseen = family.draw(keys[0]), unseen and unseen.draw(keys[1])
-    job.check(seen, unseen)
+    seen, others = family.yardstick(keys[0], job.is_noisy), family.held_out(held_out)
+    unseen = others.yardstick(keys[1], job.is_noisy) if others else []
+    job.check(seen[0], unseen[0] if unseen else None)
 
-    dtype = common_float((seen, job.given, options))
-    chart = Chart(job.given, job.learn, seen.games.space, dtype)
-    objective = Objective(job.run, loss, chart, seen)
-    place = at_fixed_speed(chart, seen.games, keys[2]) if job.pace is None else lambda x: x
+    dtype = common_float((seen[0], job.given, options))
+    chart = Chart(job.given, job.learn, seen[0].games.space, dtype)
+    objective = Objective(job.run, loss, chart, seen[0])
+    place = at_fixed_speed(chart, seen[0].games, keys[2]) if job.pace is None else lambda x: x
     placed = jax.jit(place)
 
     def check(point: Point) -> Row:
         point = placed(point)
-        held = math.nan if unseen is None else objective.score(point, unseen).loss
+        held = objective.score(point, unseen).loss if unseen else math.nan
         return *objective.score(point, seen), held
 
     def gradient(point: Point, batch: Batch) -> tuple[Point, Array]:

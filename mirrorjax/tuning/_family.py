@@ -11,6 +11,8 @@ from mirrorjax._arrays import as_float
 from mirrorjax.dynamics import Run, Scores
 from mirrorjax.games import AbstractGame, as_game
 
+_DRAWS = 4  # with one, the best of many checks would often be just the luckiest
+
 
 class Batch(NamedTuple):
     """One draw from a family."""
@@ -26,9 +28,9 @@ class Family:
 
     def __init__(self, games: Any, starts: Any) -> None:
         self._games, self._starts = games, starts
-        self.is_sampled = callable(games) or callable(starts)
+        self._is_sampled = callable(games) or callable(starts)
         self.draw: Callable[[PRNGKeyArray], Batch] = self._draw
-        if self.is_sampled:
+        if self._is_sampled:
             self.draw = eqx.filter_jit(self._draw)
         else:
             self._starts = _as_starts(starts)
@@ -44,6 +46,11 @@ class Family:
         raise ValueError(
             f"`held_out` must be games, a sampler of them, or `(games, starts)`, not {given!r:.80}."
         )
+
+    def yardstick(self, key: PRNGKeyArray, noisy: bool) -> list[Batch]:
+        """Fixed draws on which learners are compared."""
+        count = _DRAWS if noisy or self._is_sampled else 1
+        return [self.draw(own) for own in jax.random.split(key, count)]
 
     def _draw(self, key: PRNGKeyArray) -> Batch:
         game_key, start_key, noise_key = jax.random.split(key, 3)

@@ -7,8 +7,9 @@ import equinox as eqx
 import jax
 
 from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics import FirstTime, Run, flow, noise, play
+from mirrorjax.dynamics import FirstTime, Run, flow, noise, oracles, play
 from mirrorjax.dynamics._arguments import learner_arguments, with_start
+from mirrorjax.dynamics.oracles._base import as_oracle
 from mirrorjax.tuning._chart import Settings
 from mirrorjax.tuning._family import Batch
 from mirrorjax.tuning._options import as_learnable, check_single
@@ -26,6 +27,7 @@ class Job:
         given: The settings to start from.
         learn: The names of those that are learned.
         pace: The option over which the baseline is searched; None if the speed is held fixed.
+        is_noisy: Whether a run depends on its key.
         is_discontinuous: Whether a derivative along one path would miss how the loss changes.
     """
 
@@ -57,7 +59,9 @@ class Job:
         names = [x for x in ("step_size", "rate", "discount", "temperature") if x in options]
         self.given = {"mirror": mirror} | {x: as_learnable(options[x], x) for x in names}
         self._options = {name: value for name, value in options.items() if name not in names}
-        self.is_discontinuous = _is_discontinuous(options)
+        oracle = as_oracle(options.get("oracle", oracles.Exact()))
+        self.is_noisy = oracle.is_random or options.get("noise") is not None
+        self.is_discontinuous = oracle.samples_actions or _has_first_time(options.get("record"))
 
     def run(self, batch: Batch, settings: Settings) -> Run:
         """Play or flow."""
@@ -96,7 +100,6 @@ class Job:
             raise ValueError(_SPEEDS_UP.format("temperature", "Tune against `mj.noise.Additive`."))
 
 
-def _is_discontinuous(options: dict[str, Any]) -> bool:
-    records = jax.tree.leaves(options.get("record"), is_leaf=lambda x: isinstance(x, FirstTime))
-    sampled = getattr(options.get("oracle"), "samples_actions", False)
-    return bool(sampled) or any(isinstance(record, FirstTime) for record in records)
+def _has_first_time(record: Any) -> bool:
+    nodes = jax.tree.leaves(record, is_leaf=lambda node: isinstance(node, FirstTime))
+    return any(isinstance(node, FirstTime) for node in nodes)

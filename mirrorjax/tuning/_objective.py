@@ -1,7 +1,7 @@
 """The mean log of a loss over a batch, and its gradient, which no single member can spoil."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, final
 
 import equinox as eqx
@@ -25,7 +25,7 @@ _SMOOTHING = 0.1  # the spread of the random moves that stand in for a derivativ
 
 
 class Score(NamedTuple):
-    """How a point does on a batch."""
+    """How a point does on some batches."""
 
     loss: float
     failed: float  # the share of members
@@ -56,9 +56,10 @@ class Objective:
         self._floor = _floor(self.first_values)
         self._compiled_score = jax.jit(self._score)
 
-    def score(self, point: Point, batch: Batch) -> Score:
+    def score(self, point: Point, batches: Sequence[Batch]) -> Score:
         """A failed member counts as the largest number there is, so failing never pays."""
-        return Score(*map(float, self._compiled_score(self._compiled(point, batch))))
+        scores = [self._compiled_score(self._compiled(point, batch)) for batch in batches]
+        return Score(*np.mean(scores, 0, float).tolist())
 
     def gradient(self, point: Point, batch: Batch, *, smoothed: bool) -> tuple[Point, Array]:
         """The gradient of the loss, and whether any member ran to its end.
