@@ -190,6 +190,10 @@ def test_a_bad_traced_map_is_nan_alone():
         (lambda: jax.jit(lambda: mj.Quadratic([[-1.0]]))(), "`matrix` must be positive definite"),
         (lambda: mj.Quadratic([[1, 1], [0, 1]]), "`matrix` must be symmetric"),
         (lambda: mj.Quadratic([1, 2]), "`matrix` has shape"),
+        (lambda: mj.WeightedEntropy([1, 0]), "`weights` must be positive"),
+        (lambda: DIAGONAL.choice([0, 0], mj.Reals(2)), "for 3 coordinates, but its player has 2"),
+        (lambda: mj.ConvexNetwork(2, 1, outer=[-1]), "`outer` must be finite and not negative"),
+        (lambda: NETWORK.choice([0, 0, 0], BOX), "ConvexNetwork is not defined on Box"),
         (lambda: QUADRATIC.choice([0, 0], mj.Reals(2)), "its player has 2 coordinates"),
         (lambda: mj.Entropy().choice([0, 0], SIMPLEX), "`score` has shape"),
         (lambda: mj.Regularizer(lambda y: y).value([1, 1, 1], REALS), "`h` must return one number"),
@@ -198,3 +202,80 @@ def test_a_bad_traced_map_is_nan_alone():
 def test_what_makes_no_sense_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("mirror", "h"),
+    [
+        (DIAGONAL, lambda y: jnp.sum(DIAGONAL.weights * y**2) / 2),
+        (WEIGHTED, lambda y: jnp.sum(WEIGHTED.weights * (xlogy(y, y) - y))),
+        (NETWORK, lambda y: NETWORK.on(SIMPLEX).potential(y)),
+    ],
+    ids=["diagonal", "weighted", "network"],
+)
+def test_tunable_maps_agree_with_the_interior_point_method(mirror, h):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 3)) * 10 ** rng.uniform(-2, 2, (500, 1))
+    x[0, 1] = -np.inf
+    expected = mj.Regularizer(h).choice(x, SIMPLEX)
+    close(mirror.choice(x, SIMPLEX), expected, 1e-10)
+    with jax.enable_x64(False):
+        close(
+            jax.tree.map(np.float32, mirror).choice(np.float32(x), mj.Simplex(3, 1.5)),
+            expected,
+            1e-4,
+        )
+
+
+def test_weights_of_one_give_entropy():
+    x, ones = np.array([0.3, -1.0, 2.0]), mj.WeightedEntropy(np.ones(3))
+    for domain in (SIMPLEX, ORTHANT, BOX):
+        close(ones.conjugate(x, domain), mj.Entropy().conjugate(x, domain))
+
+
+@pytest.mark.parametrize(
+    "mirror", [WEIGHTED, NETWORK, mj.Tsallis(0.6)], ids=lambda x: type(x).__name__
+)
+def test_hand_written_derivatives_hold_to_second_order(mirror):
+    def chosen(z):
+        return mirror.choice(z[:3], mj.Simplex(3, z[3]))[0]
+
+    z, direction = np.array([0.5, 0.2, -0.3, 1.5]), np.array([1, -2, 0.5, 1])
+    both = jax.jit(lambda z: (chosen(z), jax.grad(chosen)(z), jax.hessian(chosen)(z)))
+    for order in (0, 1):
+        expected = central_difference(lambda z, order=order: both(z)[order], z, direction)
+        close(both(z)[order + 1] @ direction, expected, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "mirror",
+    [QUADRATIC, DIAGONAL, WEIGHTED, NETWORK, mj.Tsallis(0.0)],
+    ids=lambda x: type(x).__name__,
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_any_move_gives_a_valid_map(mirror, dtype):
+    rng, mirror = np.random.default_rng(0), jax.tree.map(lambda x: jnp.asarray(x, dtype), mirror)
+    sizes = 10 ** rng.uniform(-2, 8, 200)
+    moves = jax.tree.map(lambda x: (rng.normal(size=(*x.shape, 200)) * sizes).astype(dtype), mirror)
+    moved = jax.jit(jax.vmap(mirror.moved, -1))(moves)
+    assert (moved.marker == 0).all()
+
+
+def test_a_dilation_multiplies_the_regularizer_by_e():
+    y = np.array([0.5, 0.2, 0.8])
+    for mirror in (QUADRATIC, DIAGONAL, WEIGHTED, NETWORK):
+        larger = mirror.moved(mirror.dilation())
+        close(larger.on(SIMPLEX).potential(y), np.e * mirror.on(SIMPLEX).potential(y))
+
+
+def test_a_coupling_is_never_negative_and_keeps_its_curvature():
+    y = samples(SIMPLEX, 0)
+    for mirror in (mj.Entropy(), mj.Euclidean()):
+        assert (mirror.coupling(y, mirror.score(y, SIMPLEX) + 300, SIMPLEX) >= 0).all()
+    curvature = jax.vmap(jax.hessian(lambda x, p: mj.Entropy().coupling(p, x, SIMPLEX)))
+    close(curvature(jnp.log(y), y), jax.vmap(lambda y: jnp.diag(y) - jnp.outer(y, y) / 1.5)(y))
+
+
+def test_steepness_follows_the_numbers():
+    maps = [mj.Tsallis(1.0), mj.Tsallis(1.1), WEIGHTED, DIAGONAL]
+    assert [bool(m.on(SIMPLEX).is_steep()) for m in maps] == [True, False, True, False]

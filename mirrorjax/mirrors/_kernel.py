@@ -6,7 +6,7 @@ from typing import ClassVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from mirrorjax.domains import AbstractDomain, Scalar, Vector
 
@@ -22,7 +22,7 @@ class AbstractKernel(eqx.Module):
 
     constant_hessian: ClassVar[bool] = False
     steep: ClassVar[bool] = False
-    """Whether choices stay inside, so that Hessian noise needs `diffuse` near the boundary."""
+    """Whether choices may stay inside, so that Hessian noise needs `diffuse`. See `is_steep`."""
     normals: ClassVar[int] = 1
     """How many normal draws `diffuse` needs for each coordinate."""
 
@@ -57,6 +57,16 @@ class AbstractKernel(eqx.Module):
     def reset(self, score: Vector) -> Vector:
         """The score of the choice of `score`, which under a steep map is the same score."""
         return score if self.steep else self.score(self.choice(score))
+
+    def is_steep(self) -> Bool[Array, ""]:
+        """Whether choices never reach the boundary, as found at one corner of the domain.
+
+        Unlike `steep`, it heeds the map's numbers, and serves a user's own `h`.
+        """
+        inside = self.domain.interior()
+        far = 1e6 * (1 + jnp.abs(inside).max()) * jnp.arange(1, self.domain.size + 1)
+        infinite = jnp.isinf(self.score(self.domain.project(inside - far))).sum()
+        return infinite >= max(self.domain.dimension, 1)
 
     def score_unit(self) -> Vector | Scalar | float:
         """The change of score that moves a strategy by about 1. It scales absolute tolerances."""

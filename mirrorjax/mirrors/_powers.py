@@ -34,6 +34,15 @@ def expm1_over(u: Array) -> Array:
     return jnp.where(near, _series(jnp.where(near, u, 0), factorials), jnp.expm1(far) / far)
 
 
+def exp_remainder(u: Array) -> Array:
+    """`(exp(u) - 1 - u) / u^2`."""
+    near = jnp.abs(u) < 10 * _SERIES_RADIUS
+    far = jnp.where(near, 1, u)
+    factorials = [math.factorial(k) for k in range(2, 12)]
+    series = _series(jnp.where(near, u, 0), factorials)
+    return jnp.where(near, series, (jnp.expm1(far) - far) / jnp.square(far))
+
+
 def _series(u: Array, divisors: range | list[int]) -> Array:
     total = jnp.zeros_like(u)
     for divisor in reversed(divisors):

@@ -72,7 +72,9 @@ class Quadratic(AbstractMirror):
         root = matmul(cholesky(self.matrix), _root_of_exp((move.matrix + move.matrix.T) / 2))
         matrix = matmul(root, root.T)
         margin = 4 * len(matrix) * jnp.finfo(matrix.dtype).eps
-        return Quadratic(matrix + margin * jnp.diag(jnp.diag(matrix)))
+        matrix = matrix + margin * jnp.diag(jnp.diag(matrix))
+        unmoved = self.matrix + (matrix - lax.stop_gradient(matrix))  # a frozen map stays exact
+        return Quadratic(jnp.where(move.matrix.any(), matrix, unmoved))
 
     def dilation(self) -> "Quadratic":
         identity = jnp.eye(len(self.matrix), dtype=self.matrix.dtype)

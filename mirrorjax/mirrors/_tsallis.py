@@ -4,6 +4,7 @@ import abc
 from typing import ClassVar, final
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -14,7 +15,7 @@ from mirrorjax.domains import AbstractDomain, Box, Orthant, Scalar, Simplex, Vec
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._intervals import Intervals
 from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor
-from mirrorjax.mirrors._powers import box_cox, diffuse_log, log_exp_q
+from mirrorjax.mirrors._powers import box_cox, diffuse_log, exp_remainder, log_exp_q
 
 _MOST_ITERATIONS = 80  # bisection needs one for each bit
 _LONGEST_MOVE = 4.0  # in q; powers much beyond it underflow
@@ -115,14 +116,7 @@ class TsallisOnSimplex(_AbstractTsallis):
         return self._over_q(surplus, -surplus)
 
     def _log_choice(self, score: Vector) -> Vector:
-        score = score - lax.stop_gradient(score.max())
-        level = lax.custom_root(
-            lambda level: jnp.exp(log_exp_q(score + level, self.q)).sum() - self.domain.mass,
-            jnp.zeros((), score.dtype),
-            lambda *_: _find_level(score, self.q, self.domain.mass),
-            lambda slope, change: change / slope(jnp.ones_like(change)),
-        )
-        return log_exp_q(score + level, self.q)
+        return _log_shares(score, self.q, self.domain.mass)
 
 
 @final
@@ -138,6 +132,24 @@ class _TsallisOnOrthant(_AbstractTsallis):
 
     def _log_choice(self, score: Vector) -> Vector:
         return log_exp_q(score, self.q)
+
+
+@jax.custom_jvp
+def _log_shares(score: Vector, q: Scalar, mass: Scalar) -> Vector:
+    score = score - score.max()
+    return log_exp_q(score + _find_level(score, q, mass), q)
+
+
+@_log_shares.defjvp
+def _log_shares_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
+    """From `ln_q(y) = score + level` on the support. It compiles faster than autodiff's version."""
+    (_, q, _), (d_score, d_q, d_mass) = primals, tangents
+    logs = _log_shares(*primals)
+    used = logs != -jnp.inf
+    finite, shares = jnp.where(used, logs, 0), jnp.exp(logs)
+    pliancy = jnp.where(used, jnp.exp((1 - q) * finite), 0)
+    moved = pliancy * d_score - jnp.square(finite) * exp_remainder((1 - q) * finite) * d_q
+    return logs, moved + pliancy / (shares * pliancy).sum() * (d_mass - (shares * moved).sum())
 
 
 def _find_level(score: Vector, q: Scalar, mass: Scalar) -> Scalar:

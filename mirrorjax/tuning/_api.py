@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, as_count, common_float, is_traced
 from mirrorjax.batching._keys import as_key
@@ -19,7 +19,7 @@ from mirrorjax.tuning._checkpoint import Checkpoint
 from mirrorjax.tuning._descent import COLUMNS, Descent, Row, Training, default_optimizer, display
 from mirrorjax.tuning._family import Batch, Family
 from mirrorjax.tuning._job import Job
-from mirrorjax.tuning._objective import Loss, Objective, with_record
+from mirrorjax.tuning._objective import Loss, Objective, Slope, with_record
 from mirrorjax.tuning._pace import at_fixed_speed, best_multiple
 from mirrorjax.tuning._result import Tuned
 
@@ -99,22 +99,25 @@ def tune(
         held = objective.score(point, unseen).loss if unseen else math.nan
         return *objective.score(point, seen), held
 
-    def gradient(point: Point, batch: Batch) -> tuple[Point, Array]:
+    def slope(point: Point, batch: Batch) -> Slope:
         point, pull_back = jax.vjp(place, point)
-        slope, alive = objective.gradient(point, batch, smoothed=job.is_discontinuous)
-        return pull_back(slope)[0], alive
+        found = objective.slope(point, batch, smoothed=job.is_discontinuous)
+        return found._replace(gradient=pull_back(found.gradient)[0] * chart.free)
 
     baseline, start = _first_move(job, chart, lambda point: objective.score(point, seen).loss)
-    descent = Descent(gradient, family.draw, check, optimizer, chart.free)
+    descent = Descent(slope, family.draw, check, optimizer, chart.free)
     state = descent.begin(chart.origin, start)
     _refuse_if_all_fail(state)
-    problem = (chart.free, jax.random.key_data(keys), iterations)
-    with Checkpoint(checkpoint, state, problem, objective.first_values, optimizer) as kept:
-        with display(iterations, progress) as show:
-            for state in descent.follow(kept.state, iterations, keys[3]):
-                kept.update(state)
-                show(state)
-        state = kept.state
+    exact = chart.free, jax.random.key_data(keys), iterations
+    rounded = objective.first_values, descent.trial_move(state) if checkpoint else []
+    with (
+        Checkpoint(checkpoint, state, exact, rounded) as kept,
+        display(iterations, progress) as show,
+    ):
+        for state in descent.follow(kept.state, iterations, keys[3]):
+            kept.update(state)
+            show(state)
+    state = kept.state
     return _result(chart, placed(state.best), state, _learner(chart, baseline, check(baseline)))
 
 

@@ -9,7 +9,6 @@ from typing import Any, Self, final
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import PyTree
 
 from mirrorjax.tuning._descent import Training
@@ -24,27 +23,19 @@ _ROUNDING = 1e-3  # relative; another machine's arithmetic passes
 class Checkpoint:
     """Holds the latest `state`, which on entry is the file's if there is one.
 
-    Functions cannot be compared, so a call is known by its exact `problem` and by what its parts
-    do: the first losses, and the first move of the optimizer.
+    Functions cannot be compared, so a call is known by some `exact` numbers, and by `rounded`
+    ones that show what its functions do.
     """
 
     def __init__(
-        self,
-        path: str | os.PathLike[str] | None,
-        state: Training,
-        problem: PyTree,
-        first_values: np.ndarray,
-        optimizer: optax.GradientTransformation,
+        self, path: str | os.PathLike[str] | None, state: Training, exact: PyTree, rounded: PyTree
     ) -> None:
         self.state, self._path = state, None if path is None else Path(path)
         self._written = time.monotonic()
-        if path is None:
-            return
-        move, _ = optimizer.update(jnp.ones_like(state.point), state.optimizer, state.point)
-        self._behaviour = np.hstack([first_values.ravel(), state.history[0], move, state.point])
+        self._behaviour = np.hstack([np.ravel(x) for x in (*rounded, state.history, state.point)])
         shapes = [(x.shape, x.dtype.name) for x in map(np.asarray, _plain(state))]
-        exact = [np.asarray(leaf).tolist() for leaf in jax.tree.leaves(problem)]
-        self._digest = hashlib.sha256(repr((exact, shapes)).encode()).hexdigest()
+        numbers = [np.asarray(leaf).tolist() for leaf in jax.tree.leaves(exact)]
+        self._digest = hashlib.sha256(repr((numbers, shapes)).encode()).hexdigest()
 
     def __enter__(self) -> Self:
         if self._path is not None and self._path.exists():

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from mirrorjax.batching import select
 from mirrorjax.tuning._chart import Point
 from mirrorjax.tuning._family import Batch
+from mirrorjax.tuning._objective import Slope
 
 COLUMNS = ("iteration", "loss", "failed", "held_out_loss")
 _MOST_CHECKS = 100
@@ -41,18 +42,18 @@ def default_optimizer(iterations: int) -> optax.GradientTransformation:
 
 @final
 class Descent:
-    """Follows `gradient(point, batch)`, on the batch that `draw` gives for each iteration."""
+    """Follows `slope(point, batch)` down, on the batch that `draw` gives for each iteration."""
 
     def __init__(
         self,
-        gradient: Callable[[Point, Batch], tuple[Point, Array]],
+        slope: Callable[[Point, Batch], Slope],
         draw: Callable[[PRNGKeyArray], Batch],
         check: Callable[[Point], Row],
         optimizer: optax.GradientTransformation,
         free: Point,
     ) -> None:
-        self._gradient, self._draw, self._check = gradient, draw, check
-        self._optimizer, self._free = optimizer, free
+        self._slope, self._draw, self._check = slope, draw, check
+        self._optimizer, self._free = optax.with_extra_args_support(optimizer), free
         self._step = eqx.filter_jit(self._update)
 
     def begin(self, given: Point, start: Point) -> Training:
@@ -75,10 +76,31 @@ class Descent:
             state = Training(point, optimizer, *best, np.vstack([state.history, [due, *row]]))
             yield state
 
+    def trial_move(self, state: Training) -> Point:
+        """The optimizer's move on the side of a bowl, by which it can be recognised."""
+
+        def bowl(point: Point) -> Slope:
+            away = point - state.point + 1
+            return Slope(jnp.square(away).sum() / 2, away, jnp.array(True))
+
+        return self._move(bowl, state.point, state.optimizer)[0]
+
+    def _move(self, slope: Callable[[Point], Slope], point: Point, state: Any) -> tuple:
+        def loss(point: Point) -> Array:
+            """For line searches, which differentiate it."""
+            fixed = jax.lax.stop_gradient(point)
+            there = slope(fixed)
+            return there.loss + jnp.vdot(there.gradient, point - fixed)
+
+        here = slope(point)
+        move, state = self._optimizer.update(
+            here.gradient, state, point, value=here.loss, grad=here.gradient, value_fn=loss
+        )
+        return jnp.asarray(move) * self._free, state, here.alive
+
     def _update(self, point: Point, state: Any, best: Point, batch: Batch) -> tuple[Point, Any]:
-        gradient, alive = self._gradient(point, batch)
-        move, advanced = self._optimizer.update(gradient * self._free, state, point)
-        moved = point + jnp.asarray(move) * self._free
+        move, advanced, alive = self._move(lambda x: self._slope(x, batch), point, state)
+        moved = point + move
         # With no member left there is no gradient, so go halfway back to the best point.
         usable = alive & jnp.isfinite(moved).all()
         return select(usable, (moved, advanced), ((point + best) / 2, state))

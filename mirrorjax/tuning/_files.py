@@ -68,9 +68,12 @@ def _encode_tuned(tuned: Tuned) -> dict[str, Any]:
 
 
 def _decode_tuned(stored: dict[str, Any], functions: dict[str, Any]) -> Tuned:
-    held_out = stored["held_out_loss"]
+    mirror, held_out = _decode(stored["mirror"], functions), stored["held_out_loss"]
+    maps = mirror if isinstance(mirror, PerPlayer) else [mirror]
+    if not all(isinstance(each, mirrors.AbstractMirror) for each in maps):
+        raise ValueError("it holds no mirror map.")
     return Tuned(
-        _decode(stored["mirror"], functions),
+        mirror,
         {name: _decode(value, functions) for name, value in stored["options"].items()},
         float(stored["loss"]),
         None if held_out is None else float(held_out),

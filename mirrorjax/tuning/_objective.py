@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from mirrorjax.batching import map_arrays
 from mirrorjax.domains import Scalar
@@ -20,6 +20,8 @@ from mirrorjax.tuning._family import Batch
 Loss = str | Callable[[Run], Array]
 PerMember = Float[Array, "members coordinates"]
 
+# No loss counts as less than this share of the median, or a few exact zeros would decide the mean.
+_LUCKY = 1e-4
 _OUTLIER = 10.0  # a member's gradient is cut to this many times the median length
 _SMOOTHING = 0.1  # the spread of the random moves that stand in for a derivative
 
@@ -29,6 +31,14 @@ class Score(NamedTuple):
 
     loss: float
     failed: float  # the share of members
+
+
+class Slope(NamedTuple):
+    """The loss on one batch, and its gradient."""
+
+    loss: Scalar
+    gradient: Point
+    alive: Bool[Array, ""]  # whether any member ran to its end
 
 
 def with_record(loss: Loss, options: dict[str, Any]) -> dict[str, Any]:
@@ -61,8 +71,8 @@ class Objective:
         scores = [self._compiled_score(self._compiled(point, batch)) for batch in batches]
         return Score(*np.mean(scores, 0, float).tolist())
 
-    def gradient(self, point: Point, batch: Batch, *, smoothed: bool) -> tuple[Point, Array]:
-        """The gradient of the loss, and whether any member ran to its end.
+    def slope(self, point: Point, batch: Batch, *, smoothed: bool) -> Slope:
+        """The gradient is the mean of the members' own.
 
         If `smoothed`, it is estimated from opposite random moves under the same noise. That sees
         what a derivative along one path misses: the change in the chances of sampled actions.
@@ -77,20 +87,20 @@ class Objective:
             return self._logs(values).mean(1), jnp.isfinite(values).all(1)
 
         if smoothed:
-            each, alive = self._differences(logs, points, jax.random.fold_in(batch.key, 1))
+            losses, each, alive = self._differences(logs, points, jax.random.fold_in(batch.key, 1))
         else:
-            _, pull_back, alive = jax.vjp(logs, points, has_aux=True)
+            losses, pull_back, alive = jax.vjp(logs, points, has_aux=True)
             [each] = pull_back(jnp.ones(alive.shape, point.dtype))
             each = each * (len(each) / len(alive))  # a loss may be one number for all members
-        return _robust_mean(each), alive.any()
+        return Slope(losses.mean(), _robust_mean(each), alive.any())
 
     def _differences(
         self, logs: Callable[..., tuple[Array, Array]], points: PerMember, key: PRNGKeyArray
-    ) -> tuple[PerMember, Array]:
+    ) -> tuple[Array, PerMember, Array]:
         normal = jax.random.normal(key, points.shape, points.dtype) * self._chart.free
         moves = _SMOOTHING * jnp.stack([normal, -normal])
         (ahead, behind), alive = lax.map(logs, points + moves)
-        return ((ahead - behind) / (2 * _SMOOTHING))[:, None] * normal, alive
+        return (ahead + behind) / 2, (ahead - behind)[:, None] * normal / (2 * _SMOOTHING), alive
 
     def _values(self, settings: dict[str, Any], batch: Batch) -> Float[Array, "members values"]:
         run = self._run(batch, settings)
@@ -110,15 +120,18 @@ class Objective:
         return jnp.where(run.ok.reshape(-1, 1), values, jnp.nan)
 
     def _logs(self, values: Array) -> Array:
-        values = jnp.where(jnp.isfinite(values), values, jnp.finfo(values.dtype).max)
-        return jnp.log(jnp.where(values > self._floor, values, self._floor))
+        finite = jnp.isfinite(values)
+        median = jnp.nanmedian(lax.stop_gradient(jnp.where(finite, values, jnp.nan)), 0)
+        floor = jnp.fmax(_LUCKY * median, self._floor)
+        values = jnp.where(finite, values, jnp.finfo(values.dtype).max)
+        return jnp.log(jnp.where(values > floor, values, floor))
 
     def _score(self, values: Array) -> tuple[Scalar, Scalar]:
         return self._logs(values).mean(), (~jnp.isfinite(values).all(1)).mean()
 
 
 def _floor(values: np.ndarray) -> float:
-    """The loss below which a member is solved: a lucky zero must not outweigh all the others."""
+    """The loss below which a member is solved, even if most are."""
     limits, finite = np.finfo(values.dtype), values[np.isfinite(values)]
     if finite.min(initial=0) < -(limits.eps**0.5) * finite.max(initial=1):
         raise ValueError(

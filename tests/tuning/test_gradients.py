@@ -1,0 +1,82 @@
+"""The gradient that tuning follows."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import mirrorjax as mj
+from mirrorjax.tuning._chart import Chart
+from mirrorjax.tuning._family import Batch
+from mirrorjax.tuning._job import Job
+from mirrorjax.tuning._objective import Objective
+from tests.checks import central_difference, close
+from tests.reference import case, cournot
+
+KEY = jax.random.key(0)
+RNG = np.random.default_rng(0)
+FINITE = mj.games.zero_sum(RNG.normal(size=(4, 3, 3)))
+MARKETS = mj.games.cournot(RNG.uniform(1, 2, (4, 3)), RNG.uniform(0, 1, (4, 2, 3)))
+
+
+def objective_of(job, loss, batch):
+    chart = Chart(job.given, job.learn, batch.games.space, float)
+    return chart, Objective(job.run, loss, chart, batch)
+
+
+@pytest.mark.parametrize(
+    ("games", "mirror"),
+    [
+        (MARKETS, mj.PerPlayer(mj.Quadratic(np.eye(3) + 0.2), mj.ConvexNetwork(3, 2))),
+        (FINITE, mj.PerPlayer(mj.DiagonalQuadratic([1, 2, 3]), mj.WeightedEntropy([1, 2, 3]))),
+        (FINITE, mj.PerPlayer(mj.Tsallis(0.7), mj.ConvexNetwork(3, 2))),
+    ],
+    ids=["quadratic and network", "diagonal and weighted", "tsallis and network"],
+)
+def test_every_family_matches_finite_differences(games, mirror):
+    options = {"discount": 0.1, "oracle": mj.oracles.Noisy(0.1), "record": ["residual"]}
+    step_size = mj.PerPlayer(mj.PowerLaw(0.2, 0.3), mj.PowerLaw(0.1, 0.0))
+    job = Job(mirror, 5, step_size, None, ["mirror", "step_size", "discount"], options)
+    batch = Batch(games, games.sample(KEY), KEY)
+    chart, objective = objective_of(job, "residual", batch)
+    point = 0.2 * np.random.default_rng(1).normal(size=chart.origin.shape) * chart.free
+    _, gradient, alive = jax.jit(lambda x: objective.slope(x, batch, smoothed=False))(point)
+    learned = np.flatnonzero(chart.free)
+    expected = [
+        central_difference(lambda x: objective.score(x, [batch]).loss, point, direction)
+        for direction in np.eye(len(point))[learned]
+    ]
+    assert alive
+    assert np.abs(expected).min() > 1e-6
+    close(gradient[learned], expected, 1e-8)
+
+
+def test_the_gradient_in_rates_matches_reference():
+    given, expected = case("tuning_gradient")
+    game, maps = cournot(given)
+    rest = game.split(case("cournot_equilibrium")[1].ybar)
+
+    def loss(run):
+        parts = zip(maps, rest, game.split(run.scores), strict=True)
+        return sum(mirror.coupling(p, x, mj.Reals(2)) for mirror, p, x in parts)
+
+    job = Job(maps, None, None, given.T, "rate", {"rate": mj.PerPlayer(*given.eta), "dt": 0.01})
+    batch = Batch(game, mj.Scores(given.x0), KEY)
+    chart, objective = objective_of(job, loss, batch)
+    _, gradient, _ = jax.jit(lambda x: objective.slope(x, batch, smoothed=False))(chart.origin)
+    close(np.exp(objective.score(chart.origin, [batch]).loss), expected.loss, 1e-8)
+    # Both the loss and the rates are in logarithms.
+    close(gradient[chart.free == 1], expected.grad_eta * given.eta / expected.loss, 1e-8)
+
+
+def test_sampled_actions_get_the_gradient_of_the_expected_loss():
+    """Along one path of pure actions, the first player's step cannot change the second's play."""
+    game, start = mj.games.matching_pennies(), np.tile([0.5, 0.5, 0.9, 0.1], (40_000, 1))
+    options = {"oracle": mj.oracles.PureActions()}
+    job = Job(mj.Entropy(), 2, mj.PerPlayer(0.5, 0.5), None, "step_size.0", options)
+    batch = Batch(game, start, KEY)
+    chart, objective = objective_of(job, lambda r: jnp.exp(r.scores[:, 2] - r.scores[:, 3]), batch)
+    _, gradient, _ = jax.jit(lambda: objective.slope(chart.origin, batch, smoothed=True))()
+    # The first player then plays heads with mean lead 0.8 tanh(step); it costs the second 2 * 0.5.
+    assert job.is_discontinuous
+    close(gradient[chart.free == 1], -0.8 * 0.5 / np.cosh(0.5) ** 2, 0.04)
