@@ -16,7 +16,6 @@ from tests.checks import close, decay
 KEY = jax.random.key(0)
 SLOPE = np.array([[4.0, 1.0], [1.0, 0.5]])
 BOWL = mj.games.affine(SLOPE, [0, 0], mj.Reals(2))
-CIRCLE = np.stack([np.cos(angles := np.arange(8) * np.pi / 8), np.sin(angles)], 1)
 
 
 def lines(rates):
@@ -101,8 +100,9 @@ def test_members_that_overflow_do_not_stall_a_map_with_a_frozen_step(float32):
 
 def test_a_flow_gains_only_by_the_shape_of_its_map():
     tuned = mj.tune(
-        BOWL, mj.Quadratic(np.eye(2)), CIRCLE, times=2.0, dt=0.1, key=KEY, iterations=100
-    )
+        BOWL, mj.Quadratic(np.eye(2)), np.eye(2), times=2.0, dt=0.1, key=KEY, iterations=100,
+        loss=lambda run: jnp.square(run.strategies).sum(),
+    )  # fmt: skip
     inverse = np.linalg.inv(tuned.mirror.matrix)
     close(np.trace(inverse), 2, 1e-9)
     assert tuned.step_size is None
@@ -110,8 +110,7 @@ def test_a_flow_gains_only_by_the_shape_of_its_map():
 
     def exact_loss(entries):
         inverse = np.array([[1 + entries[0], entries[1]], [entries[1], 1 - entries[0]]])
-        ends = linalg.expm(-2 * inverse @ SLOPE) @ CIRCLE.T
-        return np.log(np.linalg.norm(SLOPE @ ends, axis=0)).mean()
+        return np.log(np.square(linalg.expm(-2 * inverse @ SLOPE)).sum())
 
     least = optimize.minimize(exact_loss, [0, 0], method="Nelder-Mead")
     close(tuned.loss, least.fun, 1e-3)
