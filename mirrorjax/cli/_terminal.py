@@ -73,9 +73,8 @@ def progress() -> Iterator[Callable[[float, int], None]]:
             say(f"Resuming after {text}.", stderr=True)
         if len(marks) < 2:
             marks.append((now, done))
-        # The first chunk also compiles, so the pace is taken from its end as soon as it can be.
-        began, first = next((mark for mark in marks[::-1] if mark[1] < done), (now, done))
-        if first < done:
+        elif done > marks[1][1]:  # the first chunk also compiled, so the pace is taken from its end
+            began, first = marks[1]
             left = (now - began) * (total - done) / (done - first)
             text += f", {datetime.timedelta(seconds=round(left))} left"
         bar.update(task, completed=done, total=total, description=text)

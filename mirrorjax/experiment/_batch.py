@@ -70,7 +70,7 @@ class Batch:
         oracle = self.arguments.get("oracle")
         return "noise" in self.arguments or getattr(oracle, "is_random", False)
 
-    def run(self, measured: bool = False, **changes: Any) -> Run:
+    def run(self, measured: bool = False, /, **changes: Any) -> Run:
         """Run every member. Failures are not warned of, since the results count them."""
         record = [*self.record, *MEASURED_FROM] if measured else self.record
         with warnings.catch_warnings():

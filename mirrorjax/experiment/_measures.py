@@ -32,7 +32,7 @@ class Measurer:
             equilibrium = self._equilibrium(batch)
         except ValueError:
             return {}, [f"Where the game is too large to solve for an equilibrium, {_SKIPPED}"]
-        found = np.isfinite(equilibrium).all(-1)
+        found = np.asarray(np.isfinite(equilibrium).all(-1))
         lacking = [
             f"No equilibrium was found for a game that may not be monotone; for it, {_SKIPPED}"
         ]

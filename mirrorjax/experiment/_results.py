@@ -97,7 +97,9 @@ def write_results(
             for name, field in fields.items():
                 place = tuple(sides.get(dim, slice(0, sizes[dim])) for dim in field.sizes)
                 shape = [side.stop - side.start for side in place]
-                file[name][place or ...] = _encode(_padded(arrays.get(name), shape, field))
+                file.variables[name][place or ...] = _encode(
+                    _padded(arrays.get(name), shape, field)
+                )
 
 
 def _layout(headers: Iterable[Header]) -> tuple[dict[str, Field], dict[str, int]]:
@@ -131,7 +133,7 @@ def _write_labels(file: h5netcdf.File, sweep: Sweep) -> None:
             labels = dataclasses.replace(axis, indices=axis.indices[side]).labels
             if not side.start:
                 _create(file, axis.name, Field({axis.name: 0}, labels.dtype.str, {}, True))
-            file[axis.name][side] = _encode(labels)
+            file.variables[axis.name][side] = _encode(labels)
 
 
 def _create(file: h5netcdf.File, name: str, field: Field) -> None:

@@ -79,7 +79,7 @@ def needs_code(parameter: inspect.Parameter) -> bool:
 
 def is_static(parameter: inspect.Parameter) -> bool:
     """Whether it takes counts, flags or names, which shape the compiled program."""
-    return _leaves(parameter.annotation) <= {int, bool, str, types.NoneType, Ellipsis}
+    return _leaves(parameter.annotation) <= {int, bool, str, types.NoneType}
 
 
 def takes_text(parameter: inspect.Parameter) -> bool:
@@ -89,6 +89,7 @@ def takes_text(parameter: inspect.Parameter) -> bool:
 
 def _leaves(annotation: Any) -> set[Any]:
     parts = annotation if isinstance(annotation, list) else typing.get_args(annotation)
+    parts = [part for part in parts if part is not Ellipsis]
     if typing.get_origin(annotation) is typing.Literal:
         return set(map(type, parts))
     return set().union(*map(_leaves, parts)) if parts else {annotation}

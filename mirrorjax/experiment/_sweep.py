@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
@@ -165,7 +166,7 @@ class Sweep:
         for axis in map(self.find, names):
             blank = np.zeros([1] * len(self.axes), int)
             index = blank if axis is None else self.spread(axis, _as_array(axis.indices))
-            data = evaluate(_fold_in, key=leading(keys), index=leading(index.astype(np.uint32)))
+            data = evaluate(_fold_in, key=leading(keys), index=leading(jnp.uint32(index)))
             keys = jax.random.wrap_key_data(data)
         return keys
 

@@ -95,7 +95,7 @@ def _geometry(tuned: Tuned, game: AbstractGame) -> Picture:
     for player in range(count):
         ax = figure.add_subplot(-(-count // columns), columns, player + 1)
         mirror = tuned.mirror[player] if isinstance(tuned.mirror, PerPlayer) else tuned.mirror
-        actions = game.action_names and game.action_names[player]
+        actions = game.action_names[player] if game.action_names else None
         plot.geometry(mirror, game.domains[player], actions=actions, ax=ax)
         if count > 1:
             name = game.player_names[player] if game.player_names else f"player {player + 1}"
