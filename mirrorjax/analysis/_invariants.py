@@ -13,10 +13,16 @@ from mirrorjax.analysis._face import as_point
 from mirrorjax.analysis._solve import find_equilibrium
 from mirrorjax.batching import evaluate, leading, void_if_invalid
 from mirrorjax.domains import PerPlayer, Scalar, Vector, as_profile
-from mirrorjax.dynamics._learner import scale_finite
 from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.games import AbstractGame, as_game
-from mirrorjax.mirrors import AbstractKernel, AbstractMirror, Geometry, Mirrors, as_mirrors
+from mirrorjax.mirrors import (
+    AbstractKernel,
+    AbstractMirror,
+    Geometry,
+    Mirrors,
+    as_mirrors,
+    scale_finite,
+)
 
 
 def coupling(

@@ -18,10 +18,10 @@ from mirrorjax.analysis._face import ROUNDING, Face, along, find_face
 from mirrorjax.domains import Reals, Scalar, Vector
 from mirrorjax.dynamics import LearnerState, Scores
 from mirrorjax.dynamics import learner as online_learner
-from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics.rules import AbstractRule
 from mirrorjax.games import affine
-from mirrorjax.mirrors import Euclidean, Geometry
+from mirrorjax.mirrors import Euclidean, Geometry, scale_finite
 
 
 class Linearised(NamedTuple):

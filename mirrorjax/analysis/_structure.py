@@ -10,7 +10,7 @@ from jax.extend.core import Literal
 from jaxtyping import Array, Bool
 
 from mirrorjax.domains import Scalar, Vector
-from mirrorjax.mirrors import AbstractKernel, Geometry
+from mirrorjax.mirrors import Geometry
 
 _LINEAR = {
     *("add", "add_any", "cumsum", "neg", "reduce_sum", "sub"),
@@ -75,12 +75,4 @@ def potential(geometry: Geometry, strategy: Vector) -> Scalar:
 
 def steep_players(geometry: Geometry) -> Bool[Array, " N"]:
     """Whose score is infinite on the boundary, as found at one corner of the domain."""
-
-    def steep(kernel: AbstractKernel) -> Bool[Array, ""]:
-        domain = kernel.domain
-        inside = domain.interior()
-        far = 1e6 * (1 + jnp.abs(inside).max()) * jnp.arange(1, domain.size + 1)
-        infinite = jnp.isinf(kernel.score(domain.project(inside - far))).sum()
-        return infinite >= max(domain.dimension, 1)
-
-    return geometry.layout.per_player(steep, geometry.kernels)
+    return geometry.layout.per_player(lambda kernel: kernel.is_steep(), geometry.kernels)
