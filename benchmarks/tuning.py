@@ -157,10 +157,7 @@ def roads(net: str, trips: str) -> None:
         demand = network.demand * factors[:, :1] * factors[:, 1:]
         return game.replace(demand=demand), (demand / sizes)[:, np.arange(len(sizes)).repeat(sizes)]
 
-    maps = {
-        kind.__name__: mj.PerPlayer(*(kind(np.ones(size)) for size in sizes))
-        for kind in (mj.DiagonalQuadratic, mj.WeightedEntropy)
-    }
+    maps = {"DiagonalQuadratic": mj.PerPlayer(*(mj.DiagonalQuadratic(np.ones(n)) for n in sizes))}
     title = f"Roads, {len(sizes)} trips on {sizes.sum()} paths"
     compare_gaps(title, demands, maps, (8, 128), loss="gap", rounds=30)
 

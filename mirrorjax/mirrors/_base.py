@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 from jaxtyping import Array, Float
@@ -34,7 +34,7 @@ class AbstractMirror(AbstractBatched):
             "`mj.noise.Additive`."
         )
 
-    def moved(self, move: Self) -> Self:
+    def moved(self, move: Any) -> Self:
         """One map after a step of tuning. `move` has the map's shape, and zeros change nothing.
 
         A map whose numbers are constrained overrides this, so that every move gives a valid map.

@@ -97,7 +97,8 @@ def tune(
     def check(point: Point) -> Row:
         point = placed(point)
         held = objective.score(point, unseen).loss if unseen else math.nan
-        return *objective.score(point, seen), held
+        score = objective.score(point, seen)
+        return score.loss, score.failed, held
 
     def slope(point: Point, batch: Batch) -> Slope:
         point, pull_back = jax.vjp(place, point)

@@ -62,7 +62,7 @@ class Checkpoint:
             )
         fresh, structure = jax.tree.flatten(self.state)
         leaves = [
-            jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
+            jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(like))
             if _is_key(like)
             else array
             for like, array in zip(fresh, map(decode_array, stored["state"]), strict=True)

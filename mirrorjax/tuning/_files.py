@@ -17,7 +17,7 @@ import jax.numpy as jnp
 
 from mirrorjax import dynamics, mirrors
 from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics._schedules import AbstractSchedule
+from mirrorjax.dynamics._schedules import AbstractSchedule, _Constant
 from mirrorjax.tuning._document import decode_array, encode_array, read_document, write_document
 from mirrorjax.tuning._options import Multiple
 from mirrorjax.tuning._result import Tuned
@@ -92,10 +92,10 @@ def _encode(value: Any, name: str) -> Any:
         return {"kind": kind, "items": [_encode(item, name) for item in value]}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"kind": "dict", "items": {key: _encode(x, name) for key, x in value.items()}}
-    if _CLASSES.get(kind) is type(value):
+    if isinstance(value, eqx.Module) and _CLASSES.get(kind) is type(value):
         fields = [field.name for field in dataclasses.fields(value) if field.name != "marker"]
         return {"kind": kind, "arguments": {x: _encode(getattr(value, x), x) for x in fields}}
-    if kind == "_Constant":  # how an AdaptiveStep holds a number
+    if isinstance(value, _Constant):  # how an AdaptiveStep holds a number
         return _encode(value.scale, name)
     if callable(value) and not any(map(eqx.is_array, jax.tree.leaves(value))):
         return {"kind": "function", "argument": name, "name": repr(value)}
