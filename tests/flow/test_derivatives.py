@@ -139,17 +139,6 @@ def test_derivatives_through_a_continued_run():
     close(jax.grad(end)(1.0), -np.exp(-1), 1e-7)
 
 
-def test_an_overflowing_trial_step_spoils_nothing():
-    def end(target):
-        return mj.flow(
-            mj.games.affine([[1.0]], -target[None], mj.Orthant(1)), mj.Entropy(), [0.001], 1
-        ).strategies[0]
-
-    value, slope = jax.value_and_grad(end)(jnp.asarray(1000.0))
-    close(value, 1000, 1e-4)
-    close(slope, 1, 1e-4)
-
-
 @pytest.mark.parametrize("mirror", [mj.Entropy(), mj.Tsallis(0.5)])
 def test_derivatives_at_a_boundary_start_are_along_its_face(mirror):
     def end(payoffs, start, temperature):

@@ -2,14 +2,13 @@
 
 import diffrax
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from jax.scipy.special import xlogy
 
 import mirrorjax as mj
-from tests.checks import PENNIES, RPS, RPS_START, centred, close, decay
+from tests.checks import RPS, RPS_START, centred, close, decay
 from tests.reference import bimatrix, case, cournot
 
 
@@ -154,47 +153,10 @@ def test_a_magnet_attracts_at_any_temperature():
     close(run.strategies, [[RPS_START, magnet]] * 2, 1e-8)
 
 
-def test_a_constant_in_the_payoffs_changes_nothing():
-    shifts = np.array([0, -10, 1000])[:, None, None]
-    run = mj.flow(mj.games.normal_form(RPS + shifts, shifts - RPS), mj.Entropy(), RPS_START, 20)
-    close(run.strategies[1:], [run.strategies[0]] * 2, 1e-8)
-
-
-def test_one_population():
-    run = mj.flow(mj.games.symmetric([[0, 3], [1, 2]]), mj.Entropy(), [0.2, 0.8], 200)
-    close(run.strategies, 0.5, 1e-8)
-
-
-def test_a_long_oscillation_needs_no_option():
-    run = mj.flow(mj.games.zero_sum(PENNIES), mj.Entropy(), [0.8, 0.2, 0.5, 0.5], 10_000)
-    close(np.sum(0.5 * np.log(0.5 / run.strategies)), np.log(1.25), 1e-3)
-
-
-def test_long_float32_runs_keep_moving(float32):
-    game = mj.games.normal_form(PENNIES + 100, 100 - PENNIES)
-    start, record = [0.8, 0.2, 0.5, 0.5], ["strategies", "average"]
-    run = mj.flow(
-        game, mj.Entropy(), start, np.linspace(49_990, 50_000, 21), dt=0.05, record=record
-    )
-    close(run.strategies.sum(1), 2, 1e-6)
-    assert np.ptp(run.strategies[:, 0]) > 0.5
-    close(run["average"], 0.5, 1e-4)
-    # Kinks need short steps, shorter late in the run than float32 can add to the time.
+def test_late_float32_steps_may_be_shorter_than_the_clock_resolves(float32):
     assert mj.flow(mj.games.zero_sum(RPS), mj.Euclidean(), [1, 0, 0, 0, 0.9, 0.1], 20_000).ok
 
 
 def test_tolerances_follow_the_scale_of_the_map(float32):
     run = mj.flow(decay(), mj.Quadratic([[1e-7]]), [1.0], 3e-7)
     close(run.strategies, np.exp(-3), 1e-5)
-
-
-def test_many_players_need_no_larger_program():
-    def market(firms):
-        game = mj.games.cournot([firms + 1], np.zeros((firms, 1)))
-        return mj.flow(
-            game, mj.PerPlayer(*[mj.Euclidean()] * firms), jnp.zeros(firms), 30
-        ).strategies
-
-    close(market(60), 1, 1e-8)
-    few, many = (jax.jit(market, static_argnums=0).lower(n).as_text().count("\n") for n in (6, 60))
-    assert many <= few

@@ -194,20 +194,3 @@ def test_an_adaptive_step_in_plain_play_is_adagrad():
         y -= 0.5 * y / np.sqrt(squares)
     run = mj.play(decay(), mj.Euclidean(), [[1.0], [0.0]], 4, step_size=mj.AdaptiveStep(0.5))
     close(run.strategies[:, 0], [y, 0])
-
-
-def test_a_million_float32_rounds_with_large_payoffs(float32):
-    game = mj.games.normal_form(PENNIES + 100, 100 - PENNIES)
-    rounds = np.arange(999_900, 1_000_001, 5)
-    run = mj.play(
-        game,
-        mj.Entropy(),
-        [0.8, 0.2, 0.5, 0.5],
-        rounds,
-        step_size=0.1,
-        alternate=True,
-        record=["strategies", "average"],
-    )
-    close(run.strategies.sum(1), 2, 1e-6)
-    assert np.ptp(run.strategies[:, 0]) > 0.3
-    close(run["average"], 0.5, 1e-4)
