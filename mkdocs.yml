@@ -1,0 +1,67 @@
+site_name: mirrorjax
+site_description: Differentiable game dynamics in JAX
+use_directory_urls: false # so that the built pages open from disk
+
+nav:
+  - Quick start: index.md
+  - Guides:
+      - your-own.md
+      - choosing.md
+      - batches.md
+      - sharp-bits.md
+      - coming-from.md
+  - Games:
+      - games.md
+      - congestion.md
+      - files.md
+  - Dynamics:
+      - flow.md
+      - play.md
+      - runs.md
+  - Analysis:
+      - equilibria.md
+      - analysis.md
+      - tuning.md
+      - differential-game.md
+      - mathematics.md
+  - Figures:
+      - figures.md
+      - gallery.md
+  - Command line:
+      - command-line.md
+      - configs.md
+      - results.md
+  - Reference:
+      - performance.md
+      - api.md
+      - architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false # it would come from another host
+  navigation_depth: 2
+
+markdown_extensions:
+  - pymdownx.highlight: { noclasses: true }
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_", "!^(marker|as_game|own_costs|clock_name|describe)$"]
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
