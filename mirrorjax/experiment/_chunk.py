@@ -72,5 +72,5 @@ def _status_bytes(run: Run) -> np.ndarray:
     """The names of the causes, in no more room than the longest that occurs."""
     codes = np.asarray(run.status.code)
     occurs = np.bincount(codes.ravel()) > 0
-    names = np.asarray(Status(np.arange(len(occurs))))  # pyright: ignore[reportArgumentType]
+    names = np.asarray(Status(jax.device_put(np.arange(len(occurs)))))
     return np.array(np.where(occurs, names, "").tolist(), "S")[codes]

@@ -17,7 +17,7 @@ from mirrorjax.experiment._toml import Table
 class Field(NamedTuple):
     """A variable without its numbers."""
 
-    sizes: dict[str, int]
+    sizes: dict[Any, int]
     dtype: str
     attrs: Table
     is_coordinate: bool
@@ -35,8 +35,8 @@ def save_chunk(path: Path, data: xarray.Dataset) -> None:
     arrays = {str(name): np.asarray(x.values) for name, x in data.variables.items()}
     arrays = {name: x.astype(str) if x.dtype == object else x for name, x in arrays.items()}
     fields = {
-        name: Field(dict(x.sizes), arrays[name].dtype.str, x.attrs, name in data.coords)  # pyright: ignore
-        for name, x in zip(arrays, data.variables.values(), strict=True)
+        name: Field(dict(data[name].sizes), x.dtype.str, data[name].attrs, name in data.coords)
+        for name, x in arrays.items()
     }
     save_arrays(path, {"_header": json.dumps(Header(fields, data.attrs))} | arrays)
 

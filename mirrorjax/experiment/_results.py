@@ -18,6 +18,7 @@ import xarray
 
 from mirrorjax.experiment._chunk_file import Field, Header, read_arrays, read_header
 from mirrorjax.experiment._config import Config
+from mirrorjax.experiment._durable import PatientFile
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._sweep import Sweep
 from mirrorjax.experiment._toml import Table
@@ -82,8 +83,7 @@ def write_results(
     headers = [read_header(chunk) for chunk in chunks]
     fields, sizes = _layout(headers)
     sizes |= dict(zip(sweep.names, sweep.shape, strict=True))
-    # Through a Python file, a full disk is a plain OSError.
-    with path.open("wb+") as stream, h5netcdf.File(stream, "w") as file:
+    with PatientFile(path, "w+") as stream, h5netcdf.File(stream, "w") as file:
         file.attrs.update(provenance(config) | _joint_attrs(headers))
         file.dimensions = sizes
         _write_labels(file, sweep)
@@ -93,6 +93,7 @@ def write_results(
         for name, field in fields.items():
             _create(file, name, field)
         for chunk, box in zip(chunks, grid, strict=True):
+            stream.check()
             arrays, sides = read_arrays(chunk), dict(zip(sweep.names, box, strict=True))
             for name, field in fields.items():
                 place = tuple(sides.get(dim, slice(0, sizes[dim])) for dim in field.sizes)

@@ -124,7 +124,7 @@ def _profile(game: AbstractGame, strategy: Any) -> Table:
 def _plain(values: Any) -> Any:
     """Numbers for JSON, which has null and no NaN."""
     values = np.asarray(values, float)
-    return np.where(np.isfinite(values), values, None).tolist()  # pyright: ignore
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
 def _table(

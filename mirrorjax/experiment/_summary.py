@@ -93,7 +93,9 @@ def summarise(results: xarray.Dataset) -> Summary:
 
 
 def _share(fraction: float) -> str:
-    return {0: "none", 1: "all"}.get(fraction) or f"{np.clip(fraction, 0.001, 0.999):.1%}"  # pyright: ignore
+    if fraction in (0, 1):
+        return "all" if fraction else "none"
+    return f"{np.clip(fraction, 0.001, 0.999):.1%}"
 
 
 def _survival(failed: int, members: int) -> Finding:

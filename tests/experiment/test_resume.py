@@ -1,8 +1,10 @@
 """Nothing is lost or mixed. Every test runs the config of the results that release 0.1 stored."""
 
 import errno
+import gc
 import os
 import shutil
+import signal
 import socket
 import sys
 import tracemalloc
@@ -106,6 +108,26 @@ def test_a_mishap_at_every_commit_loses_nothing(
     assert sorted(os.listdir(tmp_path / "out")) == ["report.html", "results.nc"]
 
 
+@posix
+def test_a_mishap_while_the_chunks_are_joined(command, tmp_path, monkeypatch, undisturbed):
+    import resource
+
+    command(CONFIG, "--shard", "0/1")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (6000, limits[1]))
+    try:
+        refusal = command(CONFIG).stderr
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "results.nc: File too large. Make room." in refusal
+    with monkeypatch.context() as patch:
+        patch.setattr(_results, "_write_labels", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert command(CONFIG).exit_code == 130
+    gc.collect()  # where HDF5 would crash over a file that it could not close
+    assert command(CONFIG).exit_code == 0
+    assert load(tmp_path / "out").equals(undisturbed)
+
+
 def test_a_long_chunk_is_saved_on_the_way(command, tmp_path, monkeypatch, undisturbed):
     save, reached = _legs.save_arrays, []
 
@@ -171,7 +193,7 @@ def test_a_summary_reads_a_piece_at_a_time(tmp_path, monkeypatch):
     data = xarray.Dataset(variables | {"distance": (("start", "time"), distance)})
     data = data.assign_coords(time=np.arange(20)).assign_attrs(notes="")
     data.to_netcdf(tmp_path / "results.nc", engine="h5netcdf", encoding={"status": {"dtype": "S1"}})
-    monkeypatch.setattr(_reading, "MOST_VALUES", 10_000)
+    monkeypatch.setattr(_reading, _results, "MOST_VALUES", 10_000)
     with open_results(tmp_path, cache=False) as results:
         tracemalloc.start()
         summary = summarise(results)
