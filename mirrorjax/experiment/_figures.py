@@ -1,6 +1,7 @@
 """The figures of a run's report."""
 
 import io
+import re
 import warnings
 from typing import NamedTuple, cast
 
@@ -13,7 +14,7 @@ from mirrorjax.experiment._batch import Batch
 from mirrorjax.experiment._config import Config
 from mirrorjax.experiment._reading import evenly, sample, swept_entries
 from mirrorjax.experiment._summary import CURVES, label
-from mirrorjax.experiment._sweep import Sweep
+from mirrorjax.experiment._sweep import REPEATS, Sweep
 
 FILES = tuple(f"{name}.png" for name in ("portrait", "paths", *CURVES))
 """Every file that a figure may be saved as."""
@@ -134,6 +135,13 @@ def _paths(traced: dict[str, xarray.Dataset], end: float) -> Picture:
     return Picture.of(figure, "paths", caption)
 
 
+def _short_names(entries: list[str]) -> dict[str, str]:
+    """For legends, `play.rule.kind` is `rule`, unless that would be ambiguous."""
+    short = [re.sub(r"^(play|flow)\.|\.kind$", "", entry) for entry in entries]
+    clear = len({*short, *REPEATS, "time"}) == len(short) + len(REPEATS) + 1
+    return dict(zip(entries, short if clear else entries, strict=True))
+
+
 def _curve(results: xarray.Dataset, name: str) -> Picture:
     entries = swept_entries(results)
     shown = {
@@ -147,11 +155,20 @@ def _curve(results: xarray.Dataset, name: str) -> Picture:
     log_time = name == "average_gap" or bool(0 < times[0] < times[-1] / 99)
     figure = Figure(figsize=(9, 4), layout="constrained")
     ax = figure.add_subplot()
-    plot.convergence(record.to_dataset(), name, by=list(shown), log_time=log_time, ax=ax)
+    first = record.isel(time=0).values
+    # Zeros and rounding errors would stretch a logarithmic axis, or tear its bands.
+    floor = np.finfo(record.dtype).eps * np.median(
+        first[(first > 0) & (first < np.inf)].tolist() or 0
+    )
+    short = _short_names(list(shown))
+    drawn = record.clip(min=floor, keep_attrs=True).to_dataset().rename(short)
+    plot.convergence(drawn, name, by=list(short.values()), log_time=log_time, ax=ax)
     meaning = ax.get_ylabel()
     caption = f"{meaning[0].upper()}{meaning[1:]}: the median member, in a band from 10% to 90%."
     if len(entries) > len(shown):
         caption += f" Values of {', '.join(entries[len(shown) :])} are pooled."
+    if ax.get_yscale() == "log" and (record.values < floor).any():
+        caption += f" Values below {floor:.0e} are drawn there."
     if record.size < whole.size:
         caption += f" Drawn from {record.size // len(times):,} of the members."
     last = record.isel(time=-1).values
