@@ -68,7 +68,7 @@ def test_five_firms_reach_the_published_equilibrium(command, tmp_path, no_figure
     [(ROOT / "configs/duel.csv", 200), (ROOT.parent / "shared/data/tables/soccer.csv", 10_000)],
     ids=["duel", "soccer"],
 )
-def test_the_gap_of_the_average_falls_like_one_over_time(command, tmp_path, table, end):
+def test_the_gap_of_the_average_falls_like_one_over_time(command, tmp_path, no_figures, table, end):
     if not table.exists():
         pytest.skip(f"{table.name} is outside data, which is not distributed with the project")
     text = shipped("replicator.toml").replace("1000", "16").replace("200", str(end))

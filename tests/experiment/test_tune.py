@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,10 @@ def test_tuning_resumes_pays_and_is_used_by_a_config(command, tmp_path, monkeypa
     assert before == pytest.approx(tuned.baseline.held_out_loss)
     assert after < before - np.log(100)
     assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 3
+
+    shutil.copytree(tmp_path / "out", tmp_path / "both" / "tuning")
+    assert "times smaller" in command(CONFIG, out="both").stdout
+    assert "<h2>Tuning</h2>" in (tmp_path / "both" / "report.html").read_text("utf-8")
 
     plain = CONFIG.replace("[tune]\niterations = 500", "")
     assert "different config" in command(plain).stderr
