@@ -1,6 +1,7 @@
 site_name: mirrorjax
 site_description: Differentiable game dynamics in JAX
 use_directory_urls: false # so that the built pages open from disk
+exclude_docs: "*.py*"
 
 nav:
   - Quick start: index.md
@@ -45,6 +46,7 @@ theme:
   name: readthedocs
   highlightjs: false # it would come from another host
   navigation_depth: 2
+extra_css: [tables.css]
 
 markdown_extensions:
   - pymdownx.highlight: { noclasses: true }
@@ -57,7 +59,9 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/_doctests.py]
             filters: ["!^_", "!^(marker|as_game|own_costs|clock_name|describe)$"]
+            inherited_members: [ok, status]
             members_order: source
             merge_init_into_class: true
             separate_signature: true
