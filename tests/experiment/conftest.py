@@ -8,7 +8,7 @@ import xarray
 from typer.testing import CliRunner
 
 from mirrorjax.cli import app
-from mirrorjax.experiment import _run
+from mirrorjax.experiment import _figures, _run
 
 ROOT = Path(__file__).parents[2]
 RELEASED = Path(__file__).parent / "stored" / "v1" / "results.nc"
@@ -23,8 +23,9 @@ def load(folder):
 
 
 @pytest.fixture
-def command(tmp_path):
+def command(tmp_path, monkeypatch):
     """`mirrorjax run`, or another `verb`, on the text of a config, writing to `tmp_path / out`."""
+    monkeypatch.setattr(_figures, "_portrait", lambda *_: [])  # the starter's test draws one
 
     def command(text, *options, verb="run", out="out"):
         (tmp_path / "config.toml").write_text(text, encoding="utf-8")

@@ -19,6 +19,7 @@ from mirrorjax.experiment import (
     _legs,
     _plan,
     _reading,
+    _results,
     _run,
     _shards,
     open_results,
@@ -193,7 +194,7 @@ def test_a_summary_reads_a_piece_at_a_time(tmp_path, monkeypatch):
     data = xarray.Dataset(variables | {"distance": (("start", "time"), distance)})
     data = data.assign_coords(time=np.arange(20)).assign_attrs(notes="")
     data.to_netcdf(tmp_path / "results.nc", engine="h5netcdf", encoding={"status": {"dtype": "S1"}})
-    monkeypatch.setattr(_reading, _results, "MOST_VALUES", 10_000)
+    monkeypatch.setattr(_reading, "MOST_VALUES", 10_000)
     with open_results(tmp_path, cache=False) as results:
         tracemalloc.start()
         summary = summarise(results)
