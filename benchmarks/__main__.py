@@ -4,14 +4,12 @@ Exits 1 if one is slower than its target, or less accurate.
 """
 
 import argparse
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
 
 import jax
 
-from benchmarks.targets import WORKLOADS
-from benchmarks.timing import COLUMNS, ROUNDS, measure
+from benchmarks.targets import IN_FLOAT64, WORKLOADS
+from benchmarks.timing import HEADING, ROUNDS, in_new_process, measure
 
 
 def main() -> int:
@@ -21,32 +19,21 @@ def main() -> int:
     )
     parser.add_argument("--float64", action="store_true")
     options = parser.parse_args()
-    names = [name for name in WORKLOADS if any(word in name for word in options.words or [""])]
-    if not names:
-        parser.error(f"no such workload; there are: {'; '.join(WORKLOADS)}")
-    print(
-        f"jax {jax.__version__}, {'float64' if options.float64 else 'float32'}, best of {ROUNDS} "
-        "warm calls"
-    )
-    headings = (
-        "ours ms",
-        "baseline ms",
-        "ratio",
-        "target",
-        "error",
-        "base error",
-        "first s",
-        "base first",
-        "peak MB",
-    )
-    print(COLUMNS.format("workload", *headings, ""))
+    jobs = [
+        (name, build, target / 1.5 if options.float64 else target, options.float64)
+        for name, (build, target) in WORKLOADS.items()
+    ]
+    jobs += [(name, *row, True) for name, row in IN_FLOAT64.items() if options.float64]
+    chosen = [job for job in jobs if any(word in job[0] for word in options.words or [""])]
+    if not chosen:
+        parser.error(f"no such workload; there are: {'; '.join(job[0] for job in jobs)}")
+    precision = "float64" if options.float64 else "float32"
+    print(f"jax {jax.__version__}, {precision}, best of {ROUNDS} warm calls\n{HEADING}")
     verdicts = []
-    for name in names:
-        # A new process for each, so that a first call is really the first.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            row, met = process.submit(measure, name, options.float64).result()
+    for job in chosen:
+        row = in_new_process(measure, *job)
         print(row, flush=True)
-        verdicts.append(met)
+        verdicts.append(row.verdict == "met")
     return 0 if all(verdicts) else 1
 
 

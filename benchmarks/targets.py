@@ -3,7 +3,9 @@
 import functools
 from collections.abc import Callable
 
+from benchmarks import peers
 from benchmarks.hjb import hjb_residual
+from benchmarks.large import large_game
 from benchmarks.workloads import (
     END,
     Workload,
@@ -33,5 +35,15 @@ WORKLOADS: dict[str, tuple[Callable[[], Workload], float]] = {
     "jit(vmap), adaptive": (functools.partial(under_users_vmap, None), 4),
     "jit(vmap), fixed": (functools.partial(under_users_vmap, 0.2), 4),
     "one trajectory": (functools.partial(replicator, END / 2000, count=1), 1),
+    "1000x1000, bare products": (large_game, 1 / 1.3),
+    "replicator, Numba": (peers.numba_replicator, 3),
+    "stochastic Cournot, Numba": (peers.numba_cournot, 3),
 }
 """Each with its target ratio of warm times in float32; in float64, two thirds of that."""
+
+IN_FLOAT64: dict[str, tuple[Callable[[], Workload], float]] = {
+    "replicator, Nashpy": (peers.nashpy_replicator, 100),
+    "replicator, OpenSpiel": (peers.open_spiel_replicator, 100),
+    "equilibria, linprog": (peers.linear_programs, 5),
+}
+"""Peers whose accuracy takes float64, with their targets."""

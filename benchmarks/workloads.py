@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,19 @@ class Workload:
     baseline: Callable[[], Array]
     error: Callable[[Array], float]
     sampling_error: float = 0.0  # errors below this, or within rounding, count as equal
+    baseline_share: float = 1.0  # of the members, where the baseline is a loop too slow for all
+
+
+class _Market(NamedTuple):
+    intercept: np.ndarray = np.array([10.0, 8, 9, 7])
+    unit_costs: np.ndarray = np.array([[1.0, 2, 1, 2], [2, 1, 2, 1]])
+    matrices: np.ndarray = np.stack([np.eye(4) + 0.2, 2 * np.eye(4) - 0.1])
+    steps: int = 500
+    end: float = 5.0
+    eps: float = 0.1
+
+
+MARKET = _Market()
 
 
 def tolerance() -> float:
@@ -36,7 +50,7 @@ def _steps(dt: float | None) -> dict[str, float]:
     return {"rtol": tolerance(), "atol": tolerance()} if dt is None else {"dt": dt}
 
 
-def _starts(count: int, players: int = 2, actions: int = 3) -> Array:
+def starts_of(count: int, players: int = 2, actions: int = 3) -> Array:
     points = np.random.default_rng(0).dirichlet(np.ones(actions), (count, players))
     return jnp.asarray(points.reshape(count, -1))
 
@@ -51,7 +65,7 @@ def _against(exact: Callable[[Array], Array], starts: Array) -> Callable[[Array]
 def _rps_flow(
     mirror: object, choice: Callable, to_score: Callable, count: int, dt: float | None
 ) -> Workload:
-    game, starts = mj.games.rock_paper_scissors(), _starts(count)
+    game, starts = mj.games.rock_paper_scissors(), starts_of(count)
 
     def play(start: Array, dt: float | None, tolerance: float) -> Array:
         return baselines.zero_sum_play(
@@ -70,8 +84,8 @@ def replicator(dt: float | None, count: int = 16_384) -> Workload:
     return _rps_flow(mj.Entropy(), jax.nn.softmax, jnp.log, count, dt)
 
 
-def projection() -> Workload:
-    return _rps_flow(mj.Euclidean(), baselines.project, lambda y: y, 4096, None)
+def projection(count: int = 4096) -> Workload:
+    return _rps_flow(mj.Euclidean(), baselines.project, lambda y: y, count, None)
 
 
 def tsallis() -> Workload:
@@ -83,13 +97,13 @@ def tsallis() -> Workload:
 
 
 def under_users_vmap(dt: float | None) -> Workload:
-    game, starts = mj.games.rock_paper_scissors(), _starts(16_384)
+    game, starts = mj.games.rock_paper_scissors(), starts_of(16_384)
     ours = jax.jit(jax.vmap(lambda y: mj.flow(game, mj.Entropy(), y, END, **_steps(dt)).strategies))
     return dataclasses.replace(replicator(dt), ours=lambda: ours(starts))
 
 
-def gradient(dt: float | None) -> Workload:
-    game, starts = mj.games.rock_paper_scissors(), jnp.log(_starts(2048))
+def gradient(dt: float | None, count: int = 2048) -> Workload:
+    game, starts = mj.games.rock_paper_scissors(), jnp.log(starts_of(count))
 
     def first(start: Array, dt: float | None, tolerance: float) -> Array:
         payoffs = jnp.asarray(baselines.RPS)
@@ -125,7 +139,7 @@ def own_costs() -> Workload:
         ).ravel()
 
     game = mj.games.continuous([functools.partial(cost, i) for i in range(3)], mj.Simplex(3))
-    starts, baseline = _starts(8192, players=3), jax.jit(jax.vmap(lambda y: play(y, tolerance())))
+    starts, baseline = starts_of(8192, players=3), jax.jit(jax.vmap(lambda y: play(y, tolerance())))
     return Workload(
         lambda: mj.flow(game, mj.Entropy(), starts, END, **_steps(None)).strategies,
         lambda: baseline(starts),
@@ -133,10 +147,8 @@ def own_costs() -> Workload:
     )
 
 
-def stochastic_cournot() -> Workload:
-    paths, steps, end, eps = 8192, 500, 5.0, 0.1
-    intercept, unit_costs = np.array([10.0, 8, 9, 7]), np.array([[1.0, 2, 1, 2], [2, 1, 2, 1]])
-    matrices, start = np.stack([np.eye(4) + 0.2, 2 * np.eye(4) - 0.1]), np.ones(8)
+def stochastic_cournot(paths: int = 8192) -> Workload:
+    (intercept, unit_costs, matrices, steps, end, eps), start = MARKET, np.ones(8)
 
     # Strategies are an Ornstein-Uhlenbeck process, so their mean and covariance have closed forms.
     coupling, inverse = (
@@ -173,14 +185,9 @@ def stochastic_cournot() -> Workload:
     )
 
 
-def exp3() -> Workload:
-    runs, rounds, step, exploration, start = (
-        8192,
-        500,
-        0.01,
-        0.05,
-        np.array([0.5, 0.3, 0.2, 0.2, 0.35, 0.45]),
-    )
+def exp3(runs: int = 8192) -> Workload:
+    rounds, step, exploration = 500, 0.01, 0.05
+    start = np.array([0.5, 0.3, 0.2, 0.2, 0.35, 0.45])
     run = functools.partial(baselines.exp3, jnp.asarray(baselines.RPS), step, exploration, rounds)
     baseline = jax.jit(lambda starts, key: jax.vmap(run)(starts, jax.random.split(key, runs)))
     game, oracle = mj.games.rock_paper_scissors(), mj.oracles.Bandit(exploration)
@@ -209,9 +216,9 @@ def exp3() -> Workload:
     )
 
 
-def optimistic() -> Workload:
+def optimistic(count: int = 8192) -> Workload:
     payoffs, rule = (
-        jnp.asarray(np.random.default_rng(0).normal(size=(8192, 5, 5))),
+        jnp.asarray(np.random.default_rng(0).normal(size=(count, 5, 5))),
         mj.rules.Optimistic(),
     )
     run, games = functools.partial(baselines.optimistic, 0.1, 500), mj.games.zero_sum(payoffs)

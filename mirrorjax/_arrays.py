@@ -111,4 +111,6 @@ def cast_floats(tree: PyTree, dtype: Any) -> PyTree:
 
 def common_float(tree: PyTree) -> np.dtype:
     """The precision that the floating leaves promote to."""
-    return jnp.result_type(float, *(x for x in jax.tree.leaves(tree) if eqx.is_inexact_array(x)))
+    arrays = filter(eqx.is_array, jax.tree.leaves(tree))
+    kinds = {(x.dtype, getattr(x, "weak_type", False)): x for x in arrays}
+    return jnp.result_type(float, *filter(eqx.is_inexact_array, kinds.values()))

@@ -1,5 +1,6 @@
 """Objects that may be batches, like arrays with leading axes."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
@@ -47,14 +48,16 @@ class AbstractBatched(eqx.Module):
         return (self[i] for i in range(self.batch_shape[0]))
 
 
-class Leading(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Leading:  # not a module: every call makes several, and a module takes ten times as long
     """Arrays whose first `rank` axes are batch axes.
 
     Under `map_members`, a member sees only its own.
     """
 
     value: PyTree
-    rank: int = eqx.field(static=True)
+    rank: int = dataclasses.field(metadata={"static": True})
 
 
 def leading(array: Array, own_axes: int = 0) -> Leading:

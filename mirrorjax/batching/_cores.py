@@ -12,7 +12,9 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array
 
+from mirrorjax.batching._devices import devices_for, run_on_devices
 from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
+from mirrorjax.batching._platforms import CPU, Platform, platform_of
 from mirrorjax.batching._progress import bar
 from mirrorjax.batching._tiles import Tiling, choose_tiling, run_batch, run_tiles
 
@@ -34,36 +36,46 @@ _JOB_OPTIONS = _CPU_OPTIONS | {"xla_disable_hlo_passes": "cpu-parallel-task-assi
 def run_eagerly(
     *operands: Any, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool
 ) -> list[Array]:
-    """Run every member now, on all cores if the operands are on a CPU."""
+    """Run every member now, on all devices, or on all cores of a single CPU device."""
     program = expanded(program)
-    arrays = [x if isinstance(x, jax.Array) else jax.device_put(x) for x in operands]
-    devices = set().union(*(array.devices() for array in arrays)) or {jax.devices()[0]}
-    platform = "cpu" if next(iter(devices)).platform == "cpu" else "accelerator"
-    threaded = platform == "cpu" and len(devices) == 1 and _CORES > 1 and math.prod(batch) > 1
-    tiling = _tiling(program, batch) if threaded else None
+    devices = devices_for([x for x in operands if isinstance(x, jax.Array)])
+    platform, members = platform_of(devices[0]), math.prod(batch)
+    parallel = members > 1 and not (platform.is_cpu and _waits_on_thread_pool(program))
     try:
-        if tiling is None or tiling.count == 1:
-            return _whole_batch(program, batch, quiet, platform)(*arrays)
-        return _run_on_threads(program, tiling, quiet, arrays, *devices)
+        if parallel and 1 < len(devices) <= members:
+            return run_on_devices(program, batch, quiet, operands, devices)
+        if parallel and platform.is_cpu and len(devices) == 1 and _suits_threads(program):
+            tiling = _thread_tiling(program, batch)
+            if tiling.count > 1:
+                return _run_on_threads(program, tiling, quiet, operands, *devices)
+        return _whole_batch(program, batch, quiet, platform)(*operands)
     except BaseException:
         bar.close()
         raise
 
 
 @functools.lru_cache(maxsize=256)
-def _tiling(program: ClosedJaxpr, batch: tuple[int, ...]) -> Tiling | None:
-    """The tiles for threads to share, or None if the program must not run on several at once."""
-    if any(eqn.primitive.name in _WAITS_ON_THREAD_POOL for eqn in all_equations(program.jaxpr)):
-        return None
-    return choose_tiling(program, batch, "cpu", _CORES)
+def _waits_on_thread_pool(program: ClosedJaxpr) -> bool:
+    return any(eqn.primitive.name in _WAITS_ON_THREAD_POOL for eqn in all_equations(program.jaxpr))
+
+
+def _suits_threads(program: ClosedJaxpr) -> bool:
+    """Threads gather their results in NumPy, which has no keys."""
+    types = {aval.dtype for aval in shaped(program.out_avals)}
+    return _CORES > 1 and all(isinstance(dtype, np.dtype) for dtype in types)
+
+
+@functools.lru_cache(maxsize=256)
+def _thread_tiling(program: ClosedJaxpr, batch: tuple[int, ...]) -> Tiling:
+    return choose_tiling(program, batch, CPU, _CORES)
 
 
 @functools.lru_cache(maxsize=256)
 def _whole_batch(
-    program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: str
+    program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: Platform
 ) -> Callable:
     run = functools.partial(run_batch, program=program, batch=batch, quiet=quiet, platform=platform)
-    return jax.jit(run, compiler_options=_CPU_OPTIONS if platform == "cpu" else None)
+    return jax.jit(run, compiler_options=_CPU_OPTIONS if platform.is_cpu else None)
 
 
 @functools.lru_cache(maxsize=256)
@@ -82,6 +94,7 @@ def _compile_job(
 def _run_on_threads(
     program: ClosedJaxpr, tiling: Tiling, quiet: bool, operands: Sequence[Array], device: Any
 ) -> list[Array]:
+    operands = [x if isinstance(x, jax.Array) else jax.device_put(x, device) for x in operands]
     tiles = min(max(tiling.count // (_CORES * _JOBS_PER_CORE), 1), _MOST_TILES_PER_JOB)
     job = _compile_job(program, tiling, quiet, tiles, tuple(map(jax.typeof, operands)), device)
     results = [

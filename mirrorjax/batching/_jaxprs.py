@@ -6,7 +6,14 @@ from typing import Any
 
 import jax
 from jax.core import ShapedArray, Tracer, eval_context, eval_jaxpr
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, get_opaque_trace_state, jaxprs_in_params
+from jax.extend.core import (
+    ClosedJaxpr,
+    Jaxpr,
+    JaxprEqn,
+    Literal,
+    get_opaque_trace_state,
+    jaxprs_in_params,
+)
 from jax.interpreters import partial_eval
 from jaxtyping import Array, PyTree
 
@@ -71,6 +78,26 @@ def split_scan(eqn: JaxprEqn, inputs: Sequence[Any]) -> tuple[list[Any], list[An
 def split_while(eqn: JaxprEqn, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
     """A while loop's inputs as the test's constants, the body's constants and the carry."""
     return _split(inputs, eqn.params["cond_nconsts"], eqn.params["body_nconsts"])
+
+
+def counts_down(eqn: JaxprEqn) -> bool:
+    """Whether a while loop takes 1 from its first carried value for as long as that is above 0."""
+
+    def result_is(jaxpr: Jaxpr, first: int, name: str, constant: int) -> bool:
+        return any(
+            inner.primitive.name == name
+            and inner.outvars[0] is jaxpr.outvars[0]
+            and inner.invars[0] is jaxpr.invars[first]
+            and isinstance(inner.invars[1], Literal)
+            and inner.invars[1].val == constant
+            for inner in jaxpr.eqns
+        )
+
+    test, body = (
+        (eqn.params[f"{part}_jaxpr"].jaxpr, eqn.params[f"{part}_nconsts"])
+        for part in ("cond", "body")
+    )
+    return result_is(*test, "gt", 0) and result_is(*body, "sub", 1)
 
 
 def _split(items: Sequence[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:

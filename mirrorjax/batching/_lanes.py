@@ -5,6 +5,7 @@ and is computed once for the tile.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
 from mirrorjax.batching import _array_rules
-from mirrorjax.batching._jaxprs import called_jaxpr, shape_of, split_scan, split_while
+from mirrorjax.batching._jaxprs import called_jaxpr, counts_down, shape_of, split_scan, split_while
+from mirrorjax.batching._kernels import as_one_kernel
+from mirrorjax.batching._platforms import Platform
 from mirrorjax.batching._progress import progress_p
 from mirrorjax.batching._reuse import Reuse, count_uses
 from mirrorjax.batching._varying import reduces_over_members, varying_outputs, varying_results
@@ -26,6 +29,7 @@ class Tile:
     """An interpreter for `width` members at once, which hands their progress to `report`."""
 
     width: int
+    platform: Platform
     report: Callable[[Array], None]
     reuse: Reuse | None
 
@@ -69,7 +73,8 @@ class Tile:
         name = eqn.primitive.name
         varying = [_has_lanes(value, atom) for value, atom in zip(inputs, eqn.invars, strict=True)]
         if name in _CONTROL_FLOW:
-            return _CONTROL_FLOW[name](self, eqn, inputs, varying)
+            flow = functools.partial(_CONTROL_FLOW[name], self, eqn, inputs, varying)
+            return as_one_kernel(flow) if self.platform.is_cpu and name != "cond" else flow()
         if eqn.primitive is progress_p:
             self.report(*inputs)
             return []
@@ -127,15 +132,25 @@ class Tile:
         [stops_apart] = varying_outputs(eqn.params["cond_jaxpr"], test_flags)
         # Under a member's own `vmap`, the test has the leading axes of the carry.
         [own_axes] = (aval.ndim for aval in eqn.params["cond_jaxpr"].out_avals)
-        if not stops_apart and not own_axes:
-            return lax.while_loop(test, body, carry)
+        masked = stops_apart or own_axes > 0
 
-        def masked_body(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
+        def advance(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
             going, carry = state
-            carry = _select(going, body(carry), carry, own_axes)
+            carry = _select(going, body(carry), carry, own_axes) if masked else body(carry)
             return test(carry), carry
 
-        return lax.while_loop(lambda state: state[0].any(), masked_body, (test(carry), carry))[1]
+        state, block = (test(carry), carry), self.platform.block
+        if block > 1 and counts_down(eqn):
+            state = lax.while_loop(
+                lambda state: (state[1][0] >= block).any(),
+                lambda state: lax.fori_loop(
+                    0, block, lambda _, state: advance(state), state, unroll=self.platform.unroll
+                ),
+                state,
+            )
+        if not masked:
+            return lax.while_loop(test, body, state[1])
+        return lax.while_loop(lambda state: state[0].any(), advance, state)[1]
 
     def _cond(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
         index, *operands = inputs

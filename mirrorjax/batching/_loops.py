@@ -19,7 +19,7 @@ State = TypeVar("State")
 
 
 def repeat(
-    going: Callable[[State], Bool[Array, ""]],
+    going: Callable[[State], Bool[Array, ""] | Int[Array, ""]],
     step: Callable[[State], State],
     state: State,
     *,
@@ -28,6 +28,7 @@ def repeat(
 ) -> State:
     """Apply `step` while `going`, reporting the rise in `ticks` as progress.
 
+    Where it is known, `going` gives the number of steps left, which lets the loop be counted.
     When differentiated it stops after about `bound` steps, going or not, and stores about
     `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`. None promises that it will
     not be differentiated.
@@ -57,29 +58,38 @@ def repeat(
 
 
 def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callable | None) -> State:
-    if ticks is None:
+    left = going(state)
+    if ticks is None and left.dtype == bool:
         return lax.while_loop(going, step, state)
+    if ticks is None:
+        return lax.while_loop(lambda s: s[0] > 0, lambda s: (s[0] - 1, step(s[1])), (left, state))[
+            1
+        ]
 
     def next_tick(state: State) -> State:
         before = ticks(state)
-        state = lax.while_loop(lambda s: going(s) & (ticks(s) == before), step, state)
+        state = lax.while_loop(lambda s: (going(s) > 0) & (ticks(s) == before), step, state)
         report_progress(ticks(state) - before)
         return state
 
-    return lax.while_loop(going, next_tick, state)
+    return lax.while_loop(lambda s: going(s) > 0, next_tick, state)
 
 
 def _repeat_in_segments(going: Callable, step: Callable, state: State, bound: int) -> State:
-    def up_to(
-        count: int, advance: Callable[[State], State], wrap: Callable = lambda f: f
-    ) -> Callable:
+    def unless_done(advance: Callable[[State], State]) -> Callable[[State], State]:
         # Skipping for the whole tile, not by member, keeps what members share out of the lanes.
-        once = wrap(lambda s: lax.cond(unvmap_any(going(s)), wrap(advance), lambda s: s, s))
-        return lambda s: lax.scan(lambda s, _: (once(s), None), s, length=count)[0]
+        return lambda s: lax.cond(unvmap_any(going(s) > 0), advance, lambda s: s, s)
 
-    length = math.isqrt(bound)
-    segment = up_to(length, lambda s: select(going(s), step(s), s))
-    return up_to(math.ceil(bound / length), segment, jax.checkpoint)(state)
+    def times(count: int, advance: Callable[[State], State]) -> Callable[[State], State]:
+        return lambda s: lax.scan(lambda s, _: (advance(s), None), s, length=count)[0]
+
+    def once(state: State) -> State:
+        return select(going(state) > 0, step(state), state)
+
+    # A counted loop wastes part of its last segment, rather than branch at every step.
+    length, counted = math.isqrt(bound), going(state).dtype != bool
+    segment = jax.checkpoint(times(length, once if counted else unless_done(once)))
+    return times(math.ceil(bound / length), jax.checkpoint(unless_done(segment)))(state)
 
 
 def select(condition: Bool[Array, ""], chosen: State, other: State) -> State:

@@ -1,15 +1,21 @@
 """Running a function of one member over a batch."""
 
-from collections.abc import Callable
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import numpy as np
+from jax.core import Tracer
+from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import is_traced
 from mirrorjax.batching._batched import batch_shape, own_batch, units, unwrap
-from mirrorjax.batching._jaxprs import open_closure
+from mirrorjax.batching._cores import run_eagerly
+from mirrorjax.batching._jaxprs import is_eager, open_closure
 from mirrorjax.batching._primitive import members_p
 
 
@@ -20,22 +26,18 @@ def map_members(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
     broadcast by NumPy's rules. Other arrays are shared, and what is not an array is static. Define
     `fn` once: it is part of the compilation key.
     """
-    batch = batch_shape(**arguments)
-    ranks = [len(own_batch(unit)) for unit in units(arguments) for _ in jax.tree.leaves(unit)]
-    leaves, structure = jax.tree.flatten(unwrap(arguments))
-    operands = [leaf for leaf in leaves if eqx.is_array(leaf)]
-    avals = [
-        _member_type(leaf, rank)
-        for leaf, rank in zip(leaves, ranks, strict=True)
-        if eqx.is_array(leaf)
-    ]
-    call = _Call(fn, structure, tuple(_ARRAY if eqx.is_array(leaf) else leaf for leaf in leaves))
-    program, shapes = jax.make_jaxpr(_flat_call, static_argnums=0, return_shape=True)(call, *avals)
+    leaves, structure = jax.tree.flatten(arguments)
+    operands = [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
+    call = _Call(fn, structure, tuple(_ARRAY if isinstance(x, _ARRAYS) else x for x in leaves))
+    if is_eager() and not any(isinstance(x, Tracer) for x in operands):
+        program, batch, results = _remembered(call, *operands).plan
+        return results.unflatten(run_eagerly(*operands, program=program, batch=batch, quiet=False))
+    program, batch, results = _plan(call, operands)
     if is_traced(program.consts):
         pure, tracers = open_closure(program)
-        program, operands = jax.make_jaxpr(pure)(*tracers, *avals), [*tracers, *operands]
-    outputs = members_p.bind(*operands, program=program, batch=batch, quiet=False)
-    return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
+        program = jax.make_jaxpr(pure)(*tracers, *program.in_avals)
+        operands = [*tracers, *operands]
+    return results.unflatten(members_p.bind(*operands, program=program, batch=batch, quiet=False))
 
 
 def evaluate(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
@@ -51,18 +53,51 @@ def _call_once(fn: Callable[..., PyTree], arguments: dict[str, PyTree]) -> PyTre
 
 
 _ARRAY = object()
+_ARRAYS = (jax.Array, np.ndarray, np.generic)
 
 
 class _Call(NamedTuple):
+    """All of a call but its arrays."""
+
     fn: Callable[..., PyTree]
     structure: Any
     leaves: tuple[Any, ...]
 
+    def arguments(self, arrays: Sequence[Array]) -> dict[str, PyTree]:
+        rest = iter(arrays)
+        return self.structure.unflatten([next(rest) if x is _ARRAY else x for x in self.leaves])
+
+
+def _plan(call: _Call, operands: Sequence[Array]) -> tuple[ClosedJaxpr, tuple[int, ...], Any]:
+    """One member's program, the batch shape, and the structure of the results."""
+    arguments = call.arguments(operands)
+    batch = batch_shape(**arguments)
+    ranks = [len(own_batch(unit)) for unit in units(arguments) for _ in jax.tree.leaves(unit)]
+    leaves, structure = jax.tree.flatten(unwrap(arguments))
+    avals = [
+        _member_type(leaf, rank)
+        for leaf, rank, kind in zip(leaves, ranks, call.leaves, strict=True)
+        if kind is _ARRAY
+    ]
+    trace = jax.make_jaxpr(_flat_call, static_argnums=0, return_shape=True)
+    program, shapes = trace(call._replace(structure=structure), *avals)
+    return program, batch, jax.tree.structure(shapes)
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Kept:
+    plan: tuple[ClosedJaxpr, tuple[int, ...], Any]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _remembered(call: _Call, *operands: Array) -> _Kept:
+    """`_plan`, in the cache of `jit`, which is quick and knows every setting that tracing reads."""
+    return _Kept(_plan(call, operands))
+
 
 def _flat_call(call: _Call, *arrays: Array) -> PyTree:
-    rest = iter(arrays)
-    leaves = [next(rest) if leaf is _ARRAY else leaf for leaf in call.leaves]
-    return call.fn(**jax.tree.unflatten(call.structure, leaves))
+    return call.fn(**call.arguments(arrays))
 
 
 def _member_type(array: Array, rank: int) -> jax.ShapeDtypeStruct:

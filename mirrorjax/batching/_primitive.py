@@ -19,6 +19,7 @@ from jaxtyping import Array
 
 from mirrorjax.batching._cores import run_eagerly
 from mirrorjax.batching._jaxprs import shaped
+from mirrorjax.batching._platforms import ACCELERATOR, CPU
 from mirrorjax.batching._tiles import run_batch
 
 Mask = tuple[bool, ...]
@@ -27,7 +28,7 @@ members_p = Primitive("members")
 members_p.multiple_results = True
 members_p.is_high = lambda *_, **__: False  # its program is expanded when it is run
 members_p.def_impl(run_eagerly)
-for _platform, _kind in (("cpu", "cpu"), (None, "accelerator")):
+for _platform, _kind in (("cpu", CPU), (None, ACCELERATOR)):
     _lowering = mlir.lower_fun(functools.partial(run_batch, platform=_kind), multiple_results=True)
     mlir.register_lowering(members_p, _lowering, platform=_platform)
 

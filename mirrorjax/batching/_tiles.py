@@ -14,13 +14,13 @@ from jaxtyping import Array, Int
 
 from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
 from mirrorjax.batching._lanes import Tile
+from mirrorjax.batching._platforms import Platform
 from mirrorjax.batching._progress import report_tile
 from mirrorjax.batching._reuse import Reuse
 
 _VECTOR = 16  # lanes in the widest CPU register
 _CPU_ARRAY_BYTES = 16 * 1024  # a typical array of a tile; a step keeps a few dozen alive
 _CPU_WIDTHS = (64, 1024)  # fewer lanes waste a shared matrix product, more gain nothing
-_MEMORY_BYTES = {"cpu": 2**27, "accelerator": 2**31}  # the largest array of a tile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Tiling:
     batch: tuple[int, ...]
     width: int
     count: int
-    platform: str
+    platform: Platform
 
     @property
     def members(self) -> int:
@@ -38,7 +38,7 @@ class Tiling:
 
 
 def choose_tiling(
-    program: ClosedJaxpr, batch: tuple[int, ...], platform: str, workers: int = 1
+    program: ClosedJaxpr, batch: tuple[int, ...], platform: Platform, workers: int = 1
 ) -> Tiling:
     """Tiles of equal width, as many for each of `workers`."""
     members = math.prod(batch)
@@ -46,8 +46,8 @@ def choose_tiling(
     sizes = [
         aval.size * aval.dtype.itemsize for aval in arrays if isinstance(aval, ShapedArray)
     ] or [1]
-    widest = max(_MEMORY_BYTES[platform] // max(*sizes, 1), 1)
-    if platform == "cpu":
+    widest = max(platform.most_bytes // max(*sizes, 1), 1)
+    if platform.is_cpu:
         typical = max(int(np.percentile(sizes, 80)), 1)
         widest = min(widest, int(np.clip(_CPU_ARRAY_BYTES // typical, *_CPU_WIDTHS)))
     count = math.ceil(members / widest)
@@ -78,8 +78,8 @@ def run_tiles(
             for operand, aval in zip(operands, shaped(program.in_avals), strict=True)
         ]
         report = functools.partial(report_tile, counted=lanes == members, members=tiling.members)
-        reuse = Reuse(index >= 0) if tiling.platform == "cpu" else None
-        tile = Tile(tiling.width, (lambda _: None) if quiet else report, reuse)
+        reuse = Reuse(index >= 0) if tiling.platform.is_cpu else None
+        tile = Tile(tiling.width, tiling.platform, (lambda _: None) if quiet else report, reuse)
         outputs = tile.run(program, inputs, widen=[True] * len(program.out_avals))
         return [jnp.moveaxis(output, -1, 0) for output in outputs]
 
@@ -100,7 +100,7 @@ def _load(operand: Array, rank: int, batch: Sequence[int], members: Array) -> Ar
 
 
 def run_batch(
-    *operands: Array, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: str
+    *operands: Array, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, platform: Platform
 ) -> list[Array]:
     """Run every member within one compiled program."""
     if math.prod(batch) == 0:
@@ -110,4 +110,9 @@ def run_batch(
     outputs = run_tiles(
         program, tiling, quiet, jnp.arange(tiling.count, dtype=jnp.int32), *operands
     )
-    return [output[: tiling.members].reshape(*batch, *output.shape[1:]) for output in outputs]
+    return as_batch(tiling, outputs)
+
+
+def as_batch(tiling: Tiling, outputs: Sequence[Array]) -> list[Array]:
+    """The outputs of all tiles, without spare lanes and in the shape of the batch."""
+    return [x[: tiling.members].reshape(*tiling.batch, *x.shape[1:]) for x in outputs]

@@ -57,7 +57,7 @@ def has_key(key: Any, start: Start) -> bool:
 def with_time_axis(times: Array) -> Array:
     """`times`, with an axis for a single one. Concrete times stay concrete under `jit`."""
     with jax.ensure_compile_time_eval():
-        return times if times.ndim else times[None]
+        return times if times.ndim else times.reshape(1)
 
 
 def check_times(times: Array, began: Any, name: str) -> None:

@@ -40,8 +40,8 @@ class AbstractStepper(eqx.Module):
         """Stand at `point`. `saved` is from `save` if a run is being continued, else None."""
 
     @abc.abstractmethod
-    def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""]:
-        """Whether another step is due before the time `target` is recorded."""
+    def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""] | Int[Array, ""]:
+        """Whether a step is due before `target` is recorded or, if that is known, how many."""
 
     @abc.abstractmethod
     def step(self, walk: Walk, target: Scalar) -> Walk:
@@ -89,15 +89,19 @@ def follow(
         return (TICKS * jnp.clip(lax.stop_gradient(done), 0, 1)).astype(jnp.int32)
 
     def record(carry: tuple[Walk, Point], target: Scalar) -> tuple[tuple[Walk, Point], PyTree]:
+        def going(walk: Walk) -> Array:
+            due, allowed = stepper.going(walk, target), max_steps - walk.steps
+            return due & (allowed > 0) if due.dtype == bool else jnp.minimum(due, allowed)
+
         walk = repeat(
-            lambda walk: stepper.going(walk, target) & (walk.steps < max_steps),
+            going,
             lambda walk: stepper.step(walk, target),
             carry[0],
             bound=plan.bound,
             ticks=ticks if plan.progress else None,
         )
         point, status = stepper.view(walk, target)
-        status = fail(status, stepper.going(walk, target), Cause.max_steps_reached)
+        status = fail(status, stepper.going(walk, target) > 0, Cause.max_steps_reached)
         values, status = observe(
             records, stepper.state(point, walk.cursor), point, status, first.score
         )

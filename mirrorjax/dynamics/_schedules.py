@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, Literal, Self, final
 
@@ -82,6 +83,9 @@ class Setting(eqx.Module):
         self, option: Option, name: str, space: Space, *, sign: Sign = "not negative"
     ) -> None:
         self.sign = sign
+        if type(option) in (int, float):
+            self.schedule = _steady(option, name, sign, jax.enable_x64.value)
+            return
         schedules, sizes = as_schedules(option, name, sign), space.layout.sizes
         if isinstance(schedules, PerPlayer):
             schedules = Players(
@@ -167,6 +171,12 @@ def decay_power(schedules: AbstractSchedule | PerPlayer, name: str) -> tuple[flo
         power = schedule.power if isinstance(schedule, PowerLaw) else 0
         powers.extend(np.where(np.asarray(schedule.scale) == 0, np.inf, power).flat)
     return float(min(powers)), float(max(powers))
+
+
+@functools.lru_cache(maxsize=1024)
+def _steady(number: float, name: str, sign: Sign, x64: bool) -> AbstractSchedule:
+    """Most calls repeat their numbers, and checking one costs as much as a small run."""
+    return _as_schedule(number, name, sign)
 
 
 def _as_schedule(option: Any, name: str, sign: Sign) -> AbstractSchedule:

@@ -5,7 +5,7 @@ from typing import NamedTuple, final
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int, PyTree
+from jaxtyping import Array, Int, PyTree
 
 from mirrorjax.batching import select
 from mirrorjax.domains import Scalar
@@ -53,9 +53,9 @@ class FixedSteps(AbstractStepper):
             place = place._replace(number=saved)
         return Walk(point, status, jnp.int32(0), (place, self.equation.begin(point, self.dt)))
 
-    def going(self, walk: Walk, target: Scalar) -> Bool[Array, ""]:
+    def going(self, walk: Walk, target: Scalar) -> Int[Array, ""]:
         # A failed member keeps stepping, so that a tile shares one clock and needs no masks.
-        return walk.cursor[0].cell < self._locate(target)[0]
+        return self._locate(target)[0] - walk.cursor[0].cell
 
     def step(self, walk: Walk, target: Scalar) -> Walk:
         place, solver_state = walk.cursor

@@ -79,9 +79,9 @@ class Rounds(AbstractStepper):
         )
         return Walk(point, status, jnp.int32(0), recall)
 
-    def going(self, walk: Walk, target: Int[Array, ""]) -> Bool[Array, ""]:
+    def going(self, walk: Walk, target: Int[Array, ""]) -> Int[Array, ""]:
         # A failed member keeps playing, so that a tile shares one round and needs no masks.
-        return walk.cursor.round < target
+        return target - walk.cursor.round
 
     def step(self, walk: Walk, target: Int[Array, ""]) -> Walk:
         def advance() -> tuple[Point, Recall, Array]:
