@@ -14,6 +14,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
 # Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
@@ -51,8 +52,20 @@ def _slices(x: Array, axes: tuple[int, ...]) -> list[Array]:
     return pieces
 
 
-def _is_short(x: Array, axes: tuple[int, ...], limit: int = UNROLL_LIMIT) -> bool:
+def _is_short(x: Any, axes: tuple[int, ...], limit: int = UNROLL_LIMIT) -> bool:
     return 0 < math.prod(x.shape[axis] for axis in axes) <= limit
+
+
+def is_unrolled(eqn: JaxprEqn) -> bool:
+    """Whether a rule here writes `eqn` out in elementwise operations."""
+    name, operand = eqn.primitive.name, eqn.invars[0].aval if eqn.invars else None
+    if name == "dot_general":
+        return _is_short(operand, eqn.params["dimension_numbers"][0][0])
+    if name == "cumsum":
+        return not eqn.params["reverse"] and _is_short(operand, (eqn.params["axis"],))
+    if name.startswith("reduce_") and name in RULES:
+        return _is_short(operand, eqn.params["axes"])
+    return name == "threefry2x32"
 
 
 def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:

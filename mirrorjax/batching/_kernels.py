@@ -5,34 +5,62 @@ as the arithmetic. It compiles only the very smallest loops whole, and marks the
 Setting that attribute gives larger loops the same treatment.
 """
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jax import lax
 from jax.core import ShapedArray
 from jax.experimental.scheduling_groups import xla_metadata_call
-from jax.extend.core import JaxprEqn, jaxpr_as_fun
+from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 
-from mirrorjax.batching._array_rules import ELEMENTWISE
-from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching._array_rules import ELEMENTWISE, is_unrolled
+from mirrorjax.batching._jaxprs import all_equations, called_jaxpr, open_closure, shaped
 
 # Anything else might become a call into a library, which one kernel cannot hold.
 _PLAIN = ELEMENTWISE | frozenset(
     """bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice
     dynamic_update_slice empty2 iota jit pad reduce_and reduce_or reshape rev scan slice split
-    squeeze stack tile transpose unstack unvmap_any while xla_metadata_call""".split()  # noqa: SIM905
+    squeeze stack tile transpose unstack unvmap_any while""".split()  # noqa: SIM905
 )
 _PLAIN_TYPES = frozenset("bool float32 float64 int8 int32 int64 uint32 uint64".split())  # noqa: SIM905
+
+
+def may_be_one_kernel(loop: JaxprEqn) -> bool:
+    """Whether a member's `loop` looks as if it will hold only plain operations once it has lanes."""
+    if jax.device_count() > 1:  # the partitioner might add communication
+        return False
+    inside = (eqn for jaxpr in jaxprs_in_params(loop.params) for eqn in all_equations(jaxpr))
+    return all(_is_plain(eqn) or is_unrolled(eqn) or called_jaxpr(eqn) for eqn in inside)
 
 
 def as_one_kernel(loop: Callable[[], list[Array]]) -> list[Array]:
     """`loop()`, as one kernel if it holds only plain operations."""
     traced = jax.make_jaxpr(loop)()
-    run: Any = jaxpr_as_fun(traced)
-    if not traced.effects and all(map(_is_plain, all_equations(traced.jaxpr))):
-        run = xla_metadata_call(run, xla_cpu_small_call="true", inlineable="false")
-    return run()
+    pure, held = open_closure(traced)
+    plain = all(map(_is_plain, all_equations(traced.jaxpr)))
+    if traced.effects or not plain or any(str(x.dtype) not in _PLAIN_TYPES for x in held):
+        return pure(*held)
+
+    def kernel(always: Array, *operands: Array) -> list[Array]:
+        rest = iter(operands)
+        inputs = [next(rest) if x.size else jnp.zeros(x.shape, x.dtype) for x in held]
+        # XLA aborts if it finds an operand of the kernel unused. So the results depend, as far as
+        # it can tell, on every one; and empty ones, which it always sees through, are made inside.
+        reads = functools.reduce(operator.or_, (x.ravel()[0] == 1 for x in operands), always)
+        return lax.cond(
+            reads,
+            lambda: pure(*inputs),
+            lambda: [jnp.full(x.shape, reads, x.dtype) for x in shaped(traced.out_avals)],
+        )
+
+    call: Any = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
+    # Without the barrier it would move constants inside, and leave their operands unused.
+    return call(*lax.optimization_barrier([jnp.bool_(True), *(x for x in held if x.size)]))
 
 
 def _is_plain(eqn: JaxprEqn) -> bool:

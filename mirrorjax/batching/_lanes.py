@@ -5,7 +5,6 @@ and is computed once for the tile.
 """
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from jaxtyping import Array
 
 from mirrorjax.batching import _array_rules
 from mirrorjax.batching._jaxprs import called_jaxpr, counts_down, shape_of, split_scan, split_while
-from mirrorjax.batching._kernels import as_one_kernel
+from mirrorjax.batching._kernels import as_one_kernel, may_be_one_kernel
 from mirrorjax.batching._platforms import Platform
 from mirrorjax.batching._progress import progress_p
 from mirrorjax.batching._reuse import Reuse, count_uses
@@ -32,6 +31,7 @@ class Tile:
     platform: Platform
     report: Callable[[Array], None]
     reuse: Reuse | None
+    in_kernel: bool = False
 
     def run(
         self, closed: ClosedJaxpr, inputs: Sequence[Any], widen: Sequence[bool] = ()
@@ -73,13 +73,12 @@ class Tile:
         name = eqn.primitive.name
         varying = [_has_lanes(value, atom) for value, atom in zip(inputs, eqn.invars, strict=True)]
         if name in _CONTROL_FLOW:
-            flow = functools.partial(_CONTROL_FLOW[name], self, eqn, inputs, varying)
-            return as_one_kernel(flow) if self.platform.is_cpu and name != "cond" else flow()
+            return self._control_flow(eqn, inputs, varying)
         if eqn.primitive is progress_p:
             self.report(*inputs)
             return []
         if not any(varying):
-            return _array_rules.threefry(*inputs) if name == "threefry2x32" else _bind(eqn, *inputs)
+            return self._shared(eqn, inputs)
         if name in _array_rules.ELEMENTWISE:
             shape = (*shape_of(eqn.outvars[0]), self.width)
             return _bind(
@@ -104,6 +103,28 @@ class Tile:
             ),
             out_axes=None if reduces_over_members(eqn) else -1,
         )(*inputs)
+
+    def _shared(self, eqn: JaxprEqn, inputs: list[Any]) -> Any:
+        """An equation without lanes."""
+        name = eqn.primitive.name
+        if name == "threefry2x32":
+            return _array_rules.threefry(*inputs)
+        if not (self.in_kernel and _array_rules.is_unrolled(eqn)):
+            return _bind(eqn, *inputs)
+        rule: Any = _array_rules.dot if name == "dot_general" else _array_rules.RULES[name]
+        return rule(*(jnp.expand_dims(x, -1) for x in inputs), **eqn.params).squeeze(-1)
+
+    def _control_flow(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
+        name = eqn.primitive.name
+        if (
+            self.platform.is_cpu
+            and not self.in_kernel
+            and name != "cond"
+            and may_be_one_kernel(eqn)
+        ):
+            inner = dataclasses.replace(self, in_kernel=True)
+            return as_one_kernel(lambda: _CONTROL_FLOW[name](inner, eqn, inputs, varying))
+        return _CONTROL_FLOW[name](self, eqn, inputs, varying)
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
         consts, carry, xs = split_scan(eqn, inputs)
