@@ -8,7 +8,7 @@ None where `vmap` serves as well.
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -18,9 +18,8 @@ from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
 # Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
-UNROLL_LIMIT = 12
+UNROLL_LIMIT = 20
 _OWN_MATRIX_LIMIT = 32
-_LONGEST_RUNNING_SUM = 512
 
 ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
@@ -72,13 +71,18 @@ def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> 
     return functools.reduce(combine, _slices(x, axes)) if _is_short(x, axes) else None
 
 
-def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
-    if reverse or not 0 < x.shape[axis] <= _LONGEST_RUNNING_SUM:
-        return None
-    if _is_short(x, (axis,)):
+def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array:
+    if not x.shape[axis]:
+        return x
+    if _is_short(x, (axis,)) and not reverse:
         return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
     rows = jnp.moveaxis(x, axis, 0)
-    _, sums = lax.scan(lambda total, row: (total + row, total + row), jnp.zeros_like(rows[0]), rows)
+    _, sums = lax.scan(
+        lambda total, row: (total + row, total + row),
+        jnp.zeros_like(rows[0]),
+        rows,
+        reverse=reverse,
+    )
     return jnp.moveaxis(sums, 0, axis)
 
 
@@ -106,6 +110,29 @@ def dot(
         for x, y in zip(left, right, strict=True)
     ]
     return functools.reduce(jnp.add, products)
+
+
+def shared_product(
+    operands: Sequence[Array],
+    varying: Sequence[bool],
+    keep: Callable[[Array], Array],
+    *,
+    dimension_numbers: tuple,
+    **options: Any,
+) -> Array | None:
+    """A shared matrix times each member's vector, in the one layout that has a fast CPU kernel."""
+    (summed, paired), shared = dimension_numbers, varying.index(False)
+    matrix, vectors = operands[shared], operands[1 - shared]
+    if (matrix.ndim, vectors.ndim) != (2, 2) or paired[0] or matrix.dtype.kind != "f":
+        return None
+    # XLA moves the transposition out of the loop, if it cannot fold it back into the product.
+    matrix = keep(matrix.T) if summed[shared] == (0,) else matrix
+    return jnp.matmul(
+        matrix,
+        vectors,
+        precision=options["precision"],
+        preferred_element_type=options["preferred_element_type"],
+    )
 
 
 def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:

@@ -5,6 +5,7 @@ and is computed once for the tile.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -91,9 +92,15 @@ class Tile:
                 for x, lanes in zip(inputs, varying, strict=True)
             ]
             results = _array_rules.dot(*operands, **eqn.params)
+            if results is None and self.reuse is not None and sum(varying) == 1:
+                results = _array_rules.shared_product(
+                    inputs, varying, self.reuse.keep, **eqn.params
+                )
         elif name in _array_rules.RULES:
             operands = self._widen(inputs, eqn.invars, [True] * len(inputs))
-            results = _array_rules.RULES[name](*operands, **eqn.params)
+            rule = functools.partial(_array_rules.RULES[name], *operands, **eqn.params)
+            loops = name == "cumsum" and self.platform.is_cpu and not self.in_kernel
+            results = as_one_kernel(lambda: [rule()]) if loops else rule()
         if results is not None:
             return results
         return jax.vmap(
@@ -126,13 +133,21 @@ class Tile:
             return as_one_kernel(lambda: _CONTROL_FLOW[name](inner, eqn, inputs, varying))
         return _CONTROL_FLOW[name](self, eqn, inputs, varying)
 
+    def _carried(self, after: list[Array], before: list[Array], flags: Sequence[bool]) -> list:
+        if self.reuse is None or self.in_kernel:
+            return after
+        return [
+            self.reuse.off_tiled_emitter(new) if has_lanes and new is not old else new
+            for new, old, has_lanes in zip(after, before, flags, strict=False)
+        ]
+
     def _scan(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> list[Array]:
         consts, carry, xs = split_scan(eqn, inputs)
         flags = varying_results(eqn, varying)
 
         def body(carry: list[Array], x: list[Array]) -> tuple[list[Array], list[Array]]:
             outputs = self.run(eqn.params["jaxpr"], [*consts, *carry, *x], flags)
-            return outputs[: len(carry)], outputs[len(carry) :]
+            return self._carried(outputs[: len(carry)], carry, flags), outputs[len(carry) :]
 
         options = {name: eqn.params[name] for name in ("length", "reverse", "unroll")}
         carry, ys = lax.scan(body, self._widen(carry, eqn.outvars, flags), xs, **options)
@@ -147,7 +162,8 @@ class Tile:
             return self.run(eqn.params["cond_jaxpr"], [*test_consts, *carry])[0]
 
         def body(carry: list[Array]) -> list[Array]:
-            return self.run(eqn.params["body_jaxpr"], [*body_consts, *carry], flags)
+            after = self.run(eqn.params["body_jaxpr"], [*body_consts, *carry], flags)
+            return self._carried(after, carry, flags)
 
         test_flags = [*split_while(eqn, varying)[0], *flags]
         [stops_apart] = varying_outputs(eqn.params["cond_jaxpr"], test_flags)

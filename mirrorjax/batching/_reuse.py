@@ -59,12 +59,22 @@ class Reuse:
         if self._cost(value) * (uses - 1) < _WORTH_KEEPING:
             return value
         if value.dtype == bool:
-            return self._divide(value.astype(jnp.float32)) != 0
-        return self._divide(value) if jnp.issubdtype(value.dtype, jnp.floating) else value
+            return self.keep(value.astype(jnp.float32)) != 0
+        return self.keep(value) if jnp.issubdtype(value.dtype, jnp.floating) else value
 
-    def _divide(self, value: Array) -> Array:
+    def keep(self, value: Array) -> Array:
+        """A floating `value`, made to be computed once, in the layout that it has."""
         # A divisor that is merely broadcast would be turned into a product with its reciprocal.
         return value / lax.select(self._true, jnp.ones_like(value), value)
+
+    def off_tiled_emitter(self, value: Array) -> Array:
+        """`value`, from a kernel that holds a broadcast.
+
+        XLA compiles one that is purely elementwise with another emitter, into code ten times slower.
+        """
+        if self._cost(value) == 0 or not jnp.issubdtype(value.dtype, jnp.floating):
+            return value
+        return lax.select(self._true, value, jnp.zeros_like(value))
 
     def _cost(self, value: Any) -> float:
         return self._costs.get(id(value), (None, 0))[1]

@@ -13,14 +13,18 @@ from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, Int
 
 from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
+from mirrorjax.batching._kernels import may_be_one_kernel
 from mirrorjax.batching._lanes import Tile
 from mirrorjax.batching._platforms import Platform
 from mirrorjax.batching._progress import report_tile
 from mirrorjax.batching._reuse import Reuse
 
 _VECTOR = 16  # lanes in the widest CPU register
-_CPU_ARRAY_BYTES = 16 * 1024  # a typical array of a tile; a step keeps a few dozen alive
-_CPU_WIDTHS = (64, 1024)  # fewer lanes waste a shared matrix product, more gain nothing
+# The bytes in a typical array of a CPU tile, and the fewest and most lanes. A loop that is one kernel
+# keeps a few dozen arrays in the first cache; one that calls libraries must spread their overhead.
+_IN_ONE_KERNEL = (2**13, 16, 1024)
+_IN_MANY_KERNELS = (2**16, 64, 1024)
+_FEWEST_SHARED = 32  # lanes for each worker
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,22 +46,25 @@ def choose_tiling(
 ) -> Tiling:
     """Tiles of equal width, as many for each of `workers`."""
     members = math.prod(batch)
-    arrays = [var.aval for eqn in all_equations(program.jaxpr) for var in eqn.outvars]
-    sizes = [
-        aval.size * aval.dtype.itemsize for aval in arrays if isinstance(aval, ShapedArray)
-    ] or [1]
+    equations = list(all_equations(program.jaxpr))
+    arrays = [var.aval for eqn in equations for var in eqn.outvars]
+    sizes = [x.size * x.dtype.itemsize for x in arrays if isinstance(x, ShapedArray)] or [1]
     widest = max(platform.most_bytes // max(*sizes, 1), 1)
+    loops = [eqn for eqn in equations if eqn.primitive.name == "while"]
+    loops = loops or [eqn for eqn in equations if eqn.primitive.name == "scan"]
+    in_one_kernel = platform.is_cpu and all(map(may_be_one_kernel, loops))
     if platform.is_cpu:
-        typical = max(int(np.percentile(sizes, 80)), 1)
-        widest = min(widest, int(np.clip(_CPU_ARRAY_BYTES // typical, *_CPU_WIDTHS)))
+        room, *widths = _IN_ONE_KERNEL if in_one_kernel else _IN_MANY_KERNELS
+        widest = min(widest, int(np.clip(room // max(np.percentile(sizes, 80), 1), *widths)))
     count = math.ceil(members / widest)
-    if members >= workers * _CPU_WIDTHS[0]:
+    if members >= workers * _FEWEST_SHARED:
         count = workers * math.ceil(count / workers)
     width = math.ceil(members / count)
     if width > _VECTOR:
         # An odd number of vectors: at a power of two, LLVM rewrites indices and then fails to
-        # vectorise.
-        width = _VECTOR * (math.ceil(width / _VECTOR) | 1)
+        # vectorise. Where matrix products count, few lanes must not be padded.
+        odd = in_one_kernel or width > 8 * _VECTOR
+        width = _VECTOR * (math.ceil(width / _VECTOR) | odd)
     return Tiling(batch, width, math.ceil(members / width), platform)
 
 
