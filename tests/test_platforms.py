@@ -16,13 +16,15 @@ from mirrorjax.batching import _cores, leading, map_members
 from mirrorjax.batching._platforms import ACCELERATOR
 from tests.checks import close
 
-GAME, KEY = mj.games.zero_sum(np.eye(20)), jax.random.key(0)
-BANDIT = mj.oracles.Bandit(0.1)
+GAME, KEY = mj.games.zero_sum(np.eye(40)), jax.random.key(0)
+BANDIT, NOISE = mj.oracles.Bandit(0.1), mj.noise.Hessian(0.01)
 PROGRAMS = {
     "flow": lambda y: mj.flow(GAME, mj.Entropy(), y, [1, 20], dt=0.1).strategies,
     "play": lambda y: (
         mj.play(GAME, mj.Entropy(), y, 99, step_size=0.1, oracle=BANDIT, key=KEY).strategies
     ),
+    "adaptive": lambda y: mj.flow(GAME, mj.Entropy(), y, [1, 2]).strategies,
+    "noise": lambda y: mj.flow(GAME, mj.Entropy(), y, 1, dt=0.1, noise=NOISE, key=KEY).strategies,
     "equilibrium": lambda y: mj.equilibrium(GAME, y).strategy,
     "gradient": jax.grad(lambda y: mj.play(GAME, mj.Entropy(), y, 99, step_size=0.1).scores.sum()),
 }
@@ -31,7 +33,7 @@ PROGRAMS = {
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_programs_lower_without_callbacks_in_full_precision(name, platform):
-    traced = jax.jit(PROGRAMS[name]).trace(np.ones((100, 40), np.float32))
+    traced = jax.jit(PROGRAMS[name]).trace(np.ones((100, 80), np.float32))
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     products = [line for line in text.splitlines() if "dot_general" in line]
     assert products

@@ -14,7 +14,7 @@ from mirrorjax.batching._batched import (
     units,
     void_if_invalid,
 )
-from mirrorjax.batching._jaxprs import hoist, is_eager
+from mirrorjax.batching._jaxprs import all_equations, hoist, is_eager
 from mirrorjax.batching._keys import member_keys
 from mirrorjax.batching._loops import isolated, repeat, select, tangent_if_differentiated
 from mirrorjax.batching._members import evaluate, map_members
@@ -24,6 +24,7 @@ __all__ = [
     "TICKS",
     "AbstractBatched",
     "Leading",
+    "all_equations",
     "assemble",
     "batch_shape",
     "evaluate",

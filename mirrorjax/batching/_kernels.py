@@ -21,6 +21,7 @@ from jaxtyping import Array
 from mirrorjax.batching._array_rules import ELEMENTWISE, is_unrolled
 from mirrorjax.batching._jaxprs import all_equations, called_jaxpr, open_closure, shaped
 
+_MOST_EQUATIONS = 1200  # one kernel compiles on one core, in more than linear time
 # Anything else might become a call into a library, which one kernel cannot hold.
 _PLAIN = ELEMENTWISE | frozenset(
     """bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dynamic_slice
@@ -34,8 +35,10 @@ def may_be_one_kernel(loop: JaxprEqn) -> bool:
     """Whether a member's `loop` looks as if it will hold only plain operations once it has lanes."""
     if jax.device_count() > 1:  # the partitioner might add communication
         return False
-    inside = (eqn for jaxpr in jaxprs_in_params(loop.params) for eqn in all_equations(jaxpr))
-    return all(_is_plain(eqn) or is_unrolled(eqn) or called_jaxpr(eqn) for eqn in inside)
+    inside = [eqn for jaxpr in jaxprs_in_params(loop.params) for eqn in all_equations(jaxpr)]
+    return len(inside) <= _MOST_EQUATIONS and all(
+        _is_plain(eqn) or is_unrolled(eqn) or called_jaxpr(eqn) for eqn in inside
+    )
 
 
 def as_one_kernel(loop: Callable[[], list[Array]]) -> list[Array]:

@@ -13,7 +13,7 @@ from mirrorjax.dynamics._rounding import Lost, add_compensated, only_rounding
 from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.games import AbstractGame
-from mirrorjax.mirrors import Geometry, Mirrors
+from mirrorjax.mirrors import Geometry, Mirrors, scale_finite
 
 
 @final
@@ -105,8 +105,3 @@ class Learner(eqx.Module):
     def recentre(self, score: Vector) -> Vector:
         """Drop each simplex's common constant, which would grow until it ate the precision."""
         return score - self.geometry.score_shift(score + self.pinned)
-
-
-def scale_finite(score: Vector, factor: Array) -> Vector:
-    """`score * factor`, for a positive factor whose derivative must not meet an infinite score."""
-    return jnp.where(jnp.isinf(score), score, Learner.unpinned(score) * factor)

@@ -9,12 +9,13 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 from mirrorjax._arrays import Numbers, as_float
 from mirrorjax.batching import Leading, leading
 from mirrorjax.domains import Scalar, Space, Vector, as_profile, contains
-from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._random import Stream, open_stream
 from mirrorjax.dynamics._rounding import Lost, carry_lost
 from mirrorjax.dynamics._run import End, Run
 from mirrorjax.dynamics._schedules import settings_hold
 from mirrorjax.dynamics._status import Cause, fail
+from mirrorjax.mirrors import scale_finite
 
 
 @final

@@ -281,18 +281,6 @@ def test_objects_cross_jit_as_pytrees():
         close(end(game, mj.Quadratic([[c]]), mj.noise.Additive(0.0)).strategies, 0.8**10)
 
 
-@every_kind_of_step
-def test_programs_lower_everywhere_without_callbacks_in_full_precision(steps):
-    game = mj.games.zero_sum(np.eye(20))
-    program = jax.jit(lambda y: mj.flow(game, ENTROPY, y, [1, 2], **steps).strategies)
-    for platform in ("cpu", "cuda", "tpu"):
-        text = program.trace(np.ones((100, 40))).lower(lowering_platforms=(platform,)).as_text()
-        products = [line for line in text.splitlines() if "dot_general" in line]
-        assert products
-        assert all("HIGHEST" in line for line in products)
-        assert "callback" not in text
-
-
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit])
 def test_progress_reaches_the_end_and_changes_nothing(wrap, capsys):
     starts = GAME.sample(KEY, 301)

@@ -2,6 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+
+import mirrorjax as mj
 from mirrorjax.oracles import (
     Bandit,
     Delayed,
@@ -12,8 +14,6 @@ from mirrorjax.oracles import (
     PureActions,
     moments,
 )
-
-import mirrorjax as mj
 from tests.checks import close, decay, within_error
 from tests.reference import bimatrix, case
 

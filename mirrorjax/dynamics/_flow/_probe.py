@@ -13,8 +13,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int, PyTree
 
-from mirrorjax.batching import tangent_if_differentiated
-from mirrorjax.batching._jaxprs import all_equations
+from mirrorjax.batching import all_equations, tangent_if_differentiated
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._equation import Equation
 from mirrorjax.dynamics._records import Point

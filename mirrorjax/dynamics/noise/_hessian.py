@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mirrorjax.domains import Scalar, Space, Vector
-from mirrorjax.dynamics._learner import Learner, scale_finite
+from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._schedules import option
 from mirrorjax.dynamics.noise._base import AbstractNoise
-from mirrorjax.mirrors import Mirrors, check_hessian_noise
+from mirrorjax.mirrors import Mirrors, check_hessian_noise, scale_finite
 
 
 @final

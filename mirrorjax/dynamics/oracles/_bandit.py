@@ -40,10 +40,7 @@ class Bandit(AbstractSampling):
 
     def demands(self, space: Space, geometry: Geometry, time: Scalar) -> dict[str, Bool[Array, ""]]:
         exploration = self.exploration.at(time)
-        vertex = space.per_coordinate(
-            lambda domain: (jnp.arange(domain.size) == 0).astype(time.dtype)
-        )
-        steep = (vertex == 1) | jnp.isinf(geometry.score(vertex))
+        steep = geometry.per_coordinate(lambda own: own.is_steep() | (own.domain.size == 1))
         return {
             "`exploration` is a share of play, so it must be at most 1.": jnp.all(exploration <= 1),
             _UNEXPLORED: jnp.all(steep | (exploration > 0)),

@@ -1,0 +1,78 @@
+"""Differentiable game dynamics in JAX."""
+
+from . import analysis, games, io, mdg, plot, tuning
+from .analysis import equilibrium, quantal_response, wardrop
+from .domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
+from .dynamics import (
+    AdaptiveStep,
+    FirstTime,
+    PowerLaw,
+    Run,
+    Scores,
+    State,
+    Status,
+    convergence_conditions,
+    flow,
+    learner,
+    noise,
+    oracles,
+    play,
+    rules,
+)
+from .mdg import MirrorDifferentialGame
+from .mirrors import (
+    ConvexNetwork,
+    DiagonalQuadratic,
+    Entropy,
+    Euclidean,
+    LogBarrier,
+    Quadratic,
+    Regularizer,
+    Tsallis,
+    WeightedEntropy,
+)
+from .tuning import tune
+
+__all__ = [
+    "AdaptiveStep",
+    "Ball",
+    "Box",
+    "ConvexNetwork",
+    "DiagonalQuadratic",
+    "Entropy",
+    "Euclidean",
+    "FirstTime",
+    "LogBarrier",
+    "MirrorDifferentialGame",
+    "Orthant",
+    "Parameters",
+    "PerPlayer",
+    "PowerLaw",
+    "Quadratic",
+    "Reals",
+    "Regularizer",
+    "Run",
+    "Scores",
+    "Simplex",
+    "State",
+    "Status",
+    "Tsallis",
+    "WeightedEntropy",
+    "analysis",
+    "convergence_conditions",
+    "equilibrium",
+    "flow",
+    "games",
+    "io",
+    "learner",
+    "mdg",
+    "noise",
+    "oracles",
+    "play",
+    "plot",
+    "quantal_response",
+    "rules",
+    "tune",
+    "tuning",
+    "wardrop",
+]
