@@ -95,19 +95,26 @@ def show_facts(facts: Mapping[str, str]) -> None:
 def show(summary: "Summary") -> None:
     """Print the facts, the table and its notes."""
     from rich import box
+    from rich.cells import cell_len
     from rich.table import Column, Table
 
     show_facts(summary.facts)
     if not summary.rows:
         return
+    rows = [list(map(_printable, row)) for row in summary.rows]
+    widths = [
+        max(map(cell_len, [*heading.split(), *cells]))
+        for heading, *cells in zip(summary.header, *rows, strict=True)
+    ]
     columns = (
-        Column(heading, justify="right", overflow="fold", min_width=max(map(len, heading.split())))
-        for heading in summary.header
+        Column(x, justify="right", width=n) for x, n in zip(summary.header, widths, strict=True)
     )
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for row in summary.rows:
-        table.add_row(*map(_printable, row))
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+    for row in rows:
+        table.add_row(*row)
     say(f"\n{summary.caption}")
-    console().print(table, soft_wrap=False)
+    wide = console()
+    wide.size = (sum(widths) + 3 * len(widths), wide.height)  # a number is never cut to fit
+    wide.print(table, "", soft_wrap=False)
     for note in [*(finding.text for finding in summary.findings), *summary.notes]:
         say(note)

@@ -88,8 +88,9 @@ def takes_text(parameter: inspect.Parameter) -> bool:
 
 
 def _leaves(annotation: Any) -> set[Any]:
-    parts = annotation if isinstance(annotation, list) else typing.get_args(annotation)
-    parts = [part for part in parts if part is not Ellipsis]
+    parts = [part for part in typing.get_args(annotation) if part is not Ellipsis]
+    if typing.get_origin(annotation) is Callable:
+        return {Callable}
     if typing.get_origin(annotation) is typing.Literal:
         return set(map(type, parts))
     return set().union(*map(_leaves, parts)) if parts else {annotation}

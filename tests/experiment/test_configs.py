@@ -35,7 +35,10 @@ def test_the_starter_runs_and_replaces_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "mirrorjax run experiment.toml" in invoke("init").stdout
     assert "exists" in invoke("init").stderr
-    assert invoke("run", "experiment.toml").exit_code == 0
+    monkeypatch.setenv("COLUMNS", "40")
+    result = invoke("run", "experiment.toml")
+    assert result.exit_code == 0
+    assert len(re.findall(r"e-0\d +-\d\.\d\d *$", result.stdout, re.M)) == 3  # no row is cut
     gaps = load(tmp_path / "results" / "experiment").average_gap.median("start")
     assert (gaps[:, -1] < gaps[:, 0] / 3).all()
     assert (tmp_path / "results" / "experiment" / "portrait.png").exists()
