@@ -32,7 +32,7 @@ _PLAIN_TYPES = frozenset("bool float32 float64 int8 int32 int64 uint32 uint64".s
 
 
 def may_be_one_kernel(loop: JaxprEqn) -> bool:
-    """Whether a member's `loop` looks as if it will hold only plain operations once it has lanes."""
+    """Whether a member's `loop` is short, and looks as if it will hold only plain operations."""
     if jax.device_count() > 1:  # the partitioner might add communication
         return False
     inside = [eqn for jaxpr in jaxprs_in_params(loop.params) for eqn in all_equations(jaxpr)]

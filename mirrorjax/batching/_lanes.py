@@ -98,7 +98,7 @@ class Tile:
                 )
         elif name in _array_rules.RULES:
             operands = self._widen(inputs, eqn.invars, [True] * len(inputs))
-            rule = functools.partial(_array_rules.RULES[name], *operands, **eqn.params)
+            rule: Any = functools.partial(_array_rules.RULES[name], *operands, **eqn.params)
             loops = name == "cumsum" and self.platform.is_cpu and not self.in_kernel
             results = as_one_kernel(lambda: [rule()]) if loops else rule()
         if results is not None:

@@ -27,7 +27,7 @@ def map_members(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
     `fn` once: it is part of the compilation key.
     """
     leaves, structure = jax.tree.flatten(arguments)
-    operands = [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
+    operands: list[Any] = [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
     call = _Call(fn, structure, tuple(_ARRAY if isinstance(x, _ARRAYS) else x for x in leaves))
     if is_eager() and not any(isinstance(x, Tracer) for x in operands):
         program, batch, results = _remembered(call, *operands).plan

@@ -70,7 +70,7 @@ class Reuse:
     def off_tiled_emitter(self, value: Array) -> Array:
         """`value`, from a kernel that holds a broadcast.
 
-        XLA compiles one that is purely elementwise with another emitter, into code ten times slower.
+        XLA gives a purely elementwise one to another emitter, whose code is ten times slower.
         """
         if self._cost(value) == 0 or not jnp.issubdtype(value.dtype, jnp.floating):
             return value

@@ -20,7 +20,7 @@ from mirrorjax.batching._progress import report_tile
 from mirrorjax.batching._reuse import Reuse
 
 _VECTOR = 16  # lanes in the widest CPU register
-# The bytes in a typical array of a CPU tile, and the fewest and most lanes. A loop that is one kernel
+# The bytes in a typical array of a CPU tile, and the fewest and most lanes. A loop in one kernel
 # keeps a few dozen arrays in the first cache; one that calls libraries must spread their overhead.
 _IN_ONE_KERNEL = (2**13, 16, 1024)
 _IN_MANY_KERNELS = (2**16, 64, 1024)
@@ -54,8 +54,8 @@ def choose_tiling(
     loops = loops or [eqn for eqn in equations if eqn.primitive.name == "scan"]
     in_one_kernel = platform.is_cpu and all(map(may_be_one_kernel, loops))
     if platform.is_cpu:
-        room, *widths = _IN_ONE_KERNEL if in_one_kernel else _IN_MANY_KERNELS
-        widest = min(widest, int(np.clip(room // max(np.percentile(sizes, 80), 1), *widths)))
+        room, fewest, most = _IN_ONE_KERNEL if in_one_kernel else _IN_MANY_KERNELS
+        widest = min(widest, int(np.clip(room // max(np.percentile(sizes, 80), 1), fewest, most)))
     count = math.ceil(members / widest)
     if members >= workers * _FEWEST_SHARED:
         count = workers * math.ceil(count / workers)

@@ -83,7 +83,7 @@ class Setting(eqx.Module):
         self, option: Option, name: str, space: Space, *, sign: Sign = "not negative"
     ) -> None:
         self.sign = sign
-        if type(option) in (int, float):
+        if type(option) is float or type(option) is int:
             self.schedule = _steady(option, name, sign, jax.enable_x64.value)
             return
         schedules, sizes = as_schedules(option, name, sign), space.layout.sizes

@@ -46,7 +46,7 @@ class _Correction(NamedTuple):
     orientation: Scalar
     first: Scalar  # the size of the first correction
     last: Scalar
-    count: Array
+    made: Array
 
 
 def smooth_geometry(space: Space) -> Geometry:
@@ -158,15 +158,15 @@ class Branch(NamedTuple):
                 now.position - move,
                 tangent / jnp.abs(tangent).max(),
                 orientation,
-                jnp.where(now.count == 0, size, now.first),
+                jnp.where(now.made == 0, size, now.first),
                 # One that does not halve may be heading for another branch.
                 jnp.where(size <= now.last / 2, size, jnp.nan),
-                now.count + 1,
+                now.made + 1,
             )
 
         one = jnp.ones_like(self.end)
         return lax.while_loop(
-            lambda now: (now.last > self._accuracy(guess)) & (now.count < _MOST_CORRECTIONS),
+            lambda now: (now.last > self._accuracy(guess)) & (now.made < _MOST_CORRECTIONS),
             improve,
             _Correction(guess, normal, one, one, one, jnp.int32(0)),
         )

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array
 
@@ -47,14 +48,9 @@ def quantal_response(game: AbstractGame, temperature: Numbers | PerPlayer) -> Eq
 def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
     game, temperature = cast_floats((game, temperature), common_float((game, temperature)))
     heat = jnp.stack(temperature)
-    heat = (
-        heat
-        if len(heat) == 1
-        else heat.repeat(jnp.array(game.sizes), total_repeat_length=sum(game.sizes))
-    )
+    heat = heat if len(heat) == 1 else heat[np.repeat(np.arange(len(heat)), game.sizes)]
     heat = jnp.where(heat > 0, heat, jnp.nan)
     geometry, zero = smooth_geometry(game.space), jnp.zeros(sum(game.sizes), heat.dtype)
-    eps = jnp.finfo(heat.dtype).eps
 
     def respond(profile: Vector) -> Vector:
         return -game.operator(profile) / heat
@@ -79,11 +75,11 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
     strategy = geometry.choice(implicit(mismatch, search, zero)[0])
     found = lax.stop_gradient(strategy)
     residual = lax.stop_gradient(jnp.linalg.norm(found - geometry.choice(respond(found))))
-    return conclude(game, strategy, residual, residual <= _tolerance(game, found, heat, eps))
+    return conclude(game, strategy, residual, residual <= _tolerance(game, found, heat))
 
 
-def _tolerance(game: AbstractGame, profile: Vector, heat: Array, eps: float) -> Scalar:
+def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:
     """The default, plus the rounding in payoffs that a low temperature magnifies."""
-    units = Units.near(game, profile)
+    units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
     rounding = jnp.linalg.norm(profile * (units.rounding + 4 * eps * units.pull) / heat)
     return units.extent.max() * default_tolerance(profile) + jnp.minimum(rounding, _MOST_ROUNDING)
