@@ -15,7 +15,7 @@ from mirrorjax.batching._batched import (
     void_if_invalid,
 )
 from mirrorjax.batching._jaxprs import all_equations, hoist, is_eager
-from mirrorjax.batching._keys import member_keys
+from mirrorjax.batching._keys import as_key, member_keys
 from mirrorjax.batching._loops import isolated, repeat, select, tangent_if_differentiated
 from mirrorjax.batching._members import evaluate, map_members
 from mirrorjax.batching._progress import TICKS, report_progress
@@ -25,6 +25,7 @@ __all__ = [
     "AbstractBatched",
     "Leading",
     "all_equations",
+    "as_key",
     "assemble",
     "batch_shape",
     "evaluate",

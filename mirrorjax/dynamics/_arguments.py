@@ -1,9 +1,8 @@
 """Checking the arguments that `flow` and `play` share, before any member runs."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
-import jax
 import numpy as np
 from jaxtyping import Array
 
@@ -56,8 +55,9 @@ def has_key(key: Any, start: Start) -> bool:
 
 def with_time_axis(times: Array) -> Array:
     """`times`, with an axis for a single one. Concrete times stay concrete under `jit`."""
-    with jax.ensure_compile_time_eval():
-        return times if times.ndim else times.reshape(1)
+    if times.ndim:
+        return times
+    return times[None] if is_traced(times) else cast(Array, np.asarray(times)[None])
 
 
 def check_times(times: Array, began: Any, name: str) -> None:

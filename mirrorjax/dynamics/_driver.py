@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
@@ -185,7 +186,7 @@ def report_failures(
     status: Status, arguments: dict[str, Any], caller: str, stacklevel: int
 ) -> None:
     """Where concrete, raise for a bad value that only running could show, and warn of the rest."""
-    if is_traced(status):
+    if is_traced(status.code) or not np.asarray(status.code).any():
         return
     failures = {cause: count for cause, count in status.counts().items() if cause != "ok"}
     continued = isinstance(getattr(arguments["start"], "value", None), End)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray
 
-from mirrorjax.experiment._durable import committing
+from mirrorjax._files import committing
 from mirrorjax.experiment._toml import Table
 
 

@@ -156,7 +156,7 @@ def _curve(results: xarray.Dataset, name: str) -> Picture:
     figure = Figure(figsize=(9, 4), layout="constrained")
     ax = figure.add_subplot()
     first = record.isel(time=0).values
-    # Zeros and rounding errors would stretch a logarithmic axis, or tear its bands.
+    # Rounding errors would stretch a logarithmic axis.
     floor = np.finfo(record.dtype).eps * np.median(
         first[(first > 0) & (first < np.inf)].tolist() or 0
     )

@@ -18,8 +18,8 @@ import xarray
 
 from mirrorjax.experiment._chunk_file import Field, Header, read_arrays, read_header
 from mirrorjax.experiment._config import Config
-from mirrorjax.experiment._durable import PatientFile
 from mirrorjax.experiment._grid import Grid
+from mirrorjax.experiment._patient_file import PatientFile
 from mirrorjax.experiment._sweep import Sweep
 from mirrorjax.experiment._toml import Table
 

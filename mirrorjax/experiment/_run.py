@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import xarray
 
+from mirrorjax._files import committing
 from mirrorjax.experiment._chunk import Simulator
 from mirrorjax.experiment._config import Config, read_config
-from mirrorjax.experiment._durable import committing
 from mirrorjax.experiment._figures import FILES, draw
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._plan import Plan, make_plan

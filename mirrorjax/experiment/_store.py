@@ -14,8 +14,8 @@ from pathlib import Path
 
 import filelock
 
+from mirrorjax._files import draft_beside, write_bytes
 from mirrorjax.experiment._config import Config
-from mirrorjax.experiment._durable import draft_beside, write_bytes
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._results import FORMAT_VERSION, RESULTS, open_results
 

@@ -13,9 +13,9 @@ import pydantic
 import xarray
 
 from mirrorjax import tuning
+from mirrorjax._files import committing
 from mirrorjax.experiment._batch import Batch
 from mirrorjax.experiment._config import JOBS, Config, read_config
-from mirrorjax.experiment._durable import committing
 from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._plan import make_plan
 from mirrorjax.experiment._report import REPORT, Section, render

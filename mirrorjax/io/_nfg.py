@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mirrorjax._files import committing
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, normal_form
 from mirrorjax.games._finite import NormalFormGame, SymmetricGame, ZeroSumGame
-from mirrorjax.io._text import read_text, write_text
+from mirrorjax.io._text import read_text
 from mirrorjax.io._tokens import Tokens, quote
 
 _MOST_PLAYERS = 32
@@ -70,7 +71,11 @@ def write_nfg(game: AbstractGame, path: str | os.PathLike[str], *, title: str = 
         raise ValueError("`game` has payoffs that are not finite, which Gambit cannot read.")
     players = game.player_names if copies == 1 else None
     header = _header(title, players, sizes, game.action_names and game.action_names * copies)
-    write_text(Path(path), itertools.chain([header], map(_line, payoffs)))
+    with (
+        committing(Path(path).resolve()) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        file.writelines(itertools.chain([header], map(_line, payoffs)))
 
 
 def _excess(sizes: Sequence[int]) -> str | None:

@@ -1,9 +1,7 @@
 """Text files, and what is wrong in them."""
 
 import contextlib
-import os
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -30,19 +28,3 @@ def read_text(path: Path, most_bytes: int, if_larger: str) -> str:
             f"line {line} is not UTF-8 text. Save the file as UTF-8 (from a spreadsheet, as "
             "'CSV UTF-8')."
         ) from None
-
-
-def write_text(path: Path, pieces: Iterable[str]) -> None:
-    """Write a file that appears whole or not at all."""
-    path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

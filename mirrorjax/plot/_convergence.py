@@ -73,7 +73,7 @@ def convergence(
     if limit is not None:
         [lines["bound"]] = ax.plot(times, limit, color="black", linewidth=1, linestyle=(0, (6, 3)))
     if positive and max(positive) >= 10 * min(positive):
-        ax.set_yscale("log", nonpositive="mask")
+        ax.set_yscale("log", nonpositive="clip")  # masking a zero would tear its band
     if log_time and any(np.isfinite(np.asarray(line.get_ydata())).any() for line in ax.lines):
         ax.set_xscale("log")
     add_legend(ax, lines)

@@ -11,7 +11,7 @@ import optax
 from jaxtyping import PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, as_count, common_float, is_traced
-from mirrorjax.batching._keys import as_key
+from mirrorjax.batching import as_key
 from mirrorjax.domains import PerPlayer
 from mirrorjax.mirrors import AbstractMirror
 from mirrorjax.tuning._chart import Chart, Point

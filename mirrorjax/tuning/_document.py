@@ -2,11 +2,12 @@
 
 import json
 import math
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from mirrorjax._files import write_bytes
 
 VERSION = 1
 
@@ -21,15 +22,7 @@ def write_document(path: Path, form: str, content: dict[str, Any]) -> None:
     text = json.dumps({"format": form, "version": VERSION} | content, allow_nan=False)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_bytes(path, f"{text}\n".encode())
 
 
 def read_document(path: Path, form: str) -> dict[str, Any]:

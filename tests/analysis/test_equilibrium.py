@@ -106,8 +106,11 @@ def test_random_degenerate_and_badly_scaled_games(shape):
     random, count = np.random.default_rng(0), 100
     size = (count, len(shape), *shape)
     scales = 10.0 ** random.integers(-8, 9, (count, len(shape), *[1] * len(shape)))
+    indifferent = random.integers(0, 3, size).astype(float)
+    indifferent[:, 0] = 7.3
     tables = np.concatenate(
         [
+            indifferent,
             random.normal(size=size),
             random.integers(0, 2, size),
             random.normal(size=size) * scales,
@@ -187,6 +190,14 @@ def test_second_derivatives_and_a_continuum_of_equilibria():
 
     curvature = jax.vmap(jax.hessian(lambda *args: heads(*args).strategy[0]), (None, 0))
     np.testing.assert_allclose(curvature(2.0, jnp.array([1.0, 0.0])), [4 / 125, np.nan])
+
+
+@needs_data
+def test_route_flows_that_are_not_unique():
+    files = (DATA / "tntp" / "SiouxFalls" / f"SiouxFalls_{part}.tntp" for part in ("net", "trips"))
+    roads = mj.wardrop(mj.io.read_tntp(*files), tol=1e-12)
+    found = mj.equilibrium(roads.game)
+    close(roads.game.link_flows(found.strategy), roads.link_flows, 1e-3)
 
 
 @needs_data

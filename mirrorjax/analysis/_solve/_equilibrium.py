@@ -1,5 +1,6 @@
 """Nash equilibria: coming near one, then polishing it."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ from mirrorjax.games import AbstractFiniteGame, AbstractGame, as_game, residual
 from mirrorjax.games._finite import ZeroSumGame
 
 _STAGES = 8
+_SMALL = 200  # coordinates
 _TILTS = (0.1, 0.5, 1.0, 2.0)
 
 
@@ -103,9 +105,8 @@ def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tup
     guess = minimax(game.matrix) if start is None and isinstance(game, ZeroSumGame) else origin
     # Newton's method from uniform play would pick any equilibrium; the branch picks a likely one.
     guessed = guess is not origin or start is not None or not isinstance(game, AbstractFiniteGame)
-    progress, advance = (_along_branch if origin.size <= MOST_DENSE else _by_descent)(game, origin)
 
-    def attempt(now: _Search) -> _Search:
+    def attempt(advance: Advance, now: _Search) -> _Search:
         progress, near = lax.cond(
             now.stage == 0, lambda: (now.progress, guess), lambda: advance(now.progress, now.stage)
         )
@@ -116,14 +117,25 @@ def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tup
         best = jnp.where(solved | (error < now.error), found, now.best)
         return _Search(best, jnp.fmin(error, now.error), solved, now.stage + 1, progress)
 
-    last = lax.while_loop(
-        lambda now: ~now.solved & (now.stage <= _STAGES) & (game.marker == 0),
-        attempt,
-        _Search(
-            guess, jnp.full((), jnp.inf, guess.dtype), jnp.bool_(False), jnp.int32(0), progress
-        ),
-    )
+    last = _Search(guess, jnp.full((), jnp.inf, guess.dtype), jnp.bool_(False), jnp.int32(0), None)
+    for method in _methods(game):
+        progress, advance = method(game, origin)
+        last = lax.while_loop(
+            lambda now: ~now.solved & (now.stage <= _STAGES) & (game.marker == 0),
+            functools.partial(attempt, advance),
+            last._replace(stage=jnp.minimum(last.stage, 1), progress=progress),
+        )
     return last.best, last.solved.astype(guess.dtype)
+
+
+def _methods(game: AbstractGame) -> list[Callable[[AbstractGame, Vector], tuple[Any, Advance]]]:
+    """Descent is the quicker in a large monotone game, but only the branch is sure to arrive."""
+    size = sum(game.sizes)
+    if size > MOST_DENSE:
+        return [_by_descent]
+    if size <= _SMALL or isinstance(game, AbstractFiniteGame):
+        return [_along_branch]
+    return [_by_descent, _along_branch]
 
 
 def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:

@@ -25,9 +25,10 @@ class Units(NamedTuple):
         gradient, changes = _probe(game, profile, extent)
         sizes = sum(jnp.abs(centred(space, x, profile)) for x in (gradient, *changes))
         pull = _largest(space, jnp.asarray(sizes))
-        rounding = 4 * jnp.finfo(profile.dtype).eps * _largest(space, jnp.abs(gradient))
+        level = _largest(space, jnp.abs(gradient))
+        rounding = 4 * jnp.finfo(profile.dtype).eps * level
         # An indifferent player has no scale, and rounding must not pass for one.
-        pull = jnp.maximum(pull, 1000 * rounding)
+        pull = jnp.where(pull > 4 * rounding, pull, level)
         return lax.stop_gradient(cls(extent, jnp.where(pull > 0, pull, 1), rounding))
 
     def descend(self, game: AbstractGame, profile: Vector) -> Vector:
