@@ -80,15 +80,11 @@ class Learner(eqx.Module):
             score = score - self.temperature.at(time) * self.anchor
         return jnp.where(self.pinned == 0, gradient + self.discount.at(time) * score, 0)
 
-    def move(self, time: Scalar, score: Vector, lost: Lost, change: Vector) -> tuple[Vector, Lost]:
-        """`score + change`, less the constant that `score` has gathered on each simplex.
-
-        Changes too small to show are kept until they add up.
-        """
-        # The choice map has just found this shift, so it costs nothing.
-        shift = self.temperature.at(time) * self.geometry.score_shift(self.cooled(time, score))
+    def move(self, score: Vector, lost: Lost, change: Vector) -> tuple[Vector, Lost]:
+        """`score + change`, recentred. Changes too small to show are kept until they add up."""
         if lost is None:
-            return score + (change - shift), None
+            return self.recentre(score + change), None
+        shift = self.geometry.score_shift(score + change + self.pinned)
         return add_compensated(score, lost, change - shift)
 
     def reset(self, time: Scalar, score: Vector, lost: Lost) -> tuple[Vector, Lost]:

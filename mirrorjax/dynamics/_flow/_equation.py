@@ -126,7 +126,7 @@ class Equation(eqx.Module):
             increments[name] = flat[offset : offset + len(base[name])] - base[name]
             offset += len(base[name])
         if adds:
-            score, lost = self.learner.move(point.time, point.score, point.lost, flat[: self.size])
+            score, lost = self.learner.move(point.score, point.lost, flat[: self.size])
         else:
             score, lost = self.learner.recentre(flat[: self.size]), point.lost
         memory = self.records.watch(point.memory.add(increments), State(self.learner, end, score))

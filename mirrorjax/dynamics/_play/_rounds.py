@@ -169,7 +169,7 @@ class Rounds(AbstractStepper):
             step_size = self._step_size(recall.round, surprises)
             heeding = -step_size * moving * move.signal
             change = jnp.where(surprises > recall.surprises, heeding, change)
-        moved, lost = self.learner.move(recall.round.astype(score.dtype), score, lost, change)
+        moved, lost = self.learner.move(score, lost, change)
         if not self.lazy:
             moved, lost = self.learner.reset((recall.round + 1).astype(score.dtype), moved, lost)
 
