@@ -131,6 +131,26 @@ def test_float32_with_a_constant_in_the_payoffs(float32):
     assert mj.games.normal_form(*tables).gap(found.strategy).max() < 2e-3
 
 
+@pytest.mark.parametrize("x64", [False, True])
+def test_strategies_of_any_scale(x64):
+    prizes = np.array([1e-9, 1e-4, 1, 1e9])[:, None]
+    matrices = [[[1e-6, 0], [0, 1]], [[1, 0], [0, 1e-4]], [[1, 1], [1, 1]]]
+    with jax.enable_x64(x64):
+        efforts = mj.equilibrium(mj.games.tullock(prizes * np.ones(4))).strategy
+        games = mj.games.affine(matrices, [[-3, -0.3], [0, 0], [1, 2]], mj.Reals(2))
+        with pytest.warns(RuntimeWarning, match="1 of 3 members failed"):
+            found = np.asarray(mj.equilibrium(games).strategy)
+    close(np.asarray(efforts) / prizes, 3 / 16, 1e-6)
+    np.testing.assert_allclose(found, [[3e6, 0.3], [0, 0], [np.nan, np.nan]], 1e-5, 1e-12)
+
+
+@pytest.mark.parametrize(("x64", "ruin"), [(False, 1e6), (True, 1e9)])
+def test_a_ruinous_action_does_not_hide_the_others(x64, ruin):
+    with jax.enable_x64(x64):
+        found = mj.equilibrium(mj.games.zero_sum([[3, -1], [-1, 0], [-ruin, -ruin]]))
+    close(found.strategy, [0.2, 0.8, 0, 0.2, 0.8], 1e-12 if x64 else 1e-5)
+
+
 def test_zero_sum_values_match_linear_programming():
     random = np.random.default_rng(0)
     tables = np.concatenate([random.normal(size=(30, 7, 9)), random.integers(0, 2, (30, 7, 9))])
@@ -250,6 +270,17 @@ def test_quantal_responses_of_random_games():
     first, second = found[:, :3], found[:, 3:]
     close(first, jax.nn.softmax(np.matvec(row, second) / heat[0][:, None]), 1e-10)
     close(second, jax.nn.softmax(np.vecmat(first, column) / 0.1), 1e-10)
+
+
+def test_toll_gradients_where_path_flows_are_not_unique():
+    links, times = [(0, 1), (0, 1), (1, 2), (1, 2)], [1, 1.2, 1, 1.1]
+    game = mj.games.routing(mj.games.RoadNetwork(links, [(0, 2)], [1], times, slope=[1, 1, 1, 2]))
+
+    def first_link(toll):
+        tolled = game.replace(toll=toll * jnp.eye(4)[0])
+        return tolled.link_flows(mj.quantal_response(tolled, 1e-4).strategy)[0]
+
+    close(jax.value_and_grad(first_link)(0.0), [0.6, -0.5], 1e-3)
 
 
 def test_quantal_response_derivatives():

@@ -26,6 +26,7 @@ from mirrorjax.analysis._solve._units import (
     generic,
     interior,
     project,
+    typical_pull,
     within_default,
 )
 from mirrorjax.batching import evaluate, leading
@@ -75,7 +76,7 @@ def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equi
     game, start = cast_floats((game, start), dtype := common_float((game, start)))
     like = lax.stop_gradient(interior(game.space).astype(dtype))
     strategy, solved = implicit(
-        lambda profile: Units.near(game, lax.stop_gradient(profile)).mismatch(game, profile),
+        lambda profile: Units.near(game, lax.stop_gradient(profile), 1).mismatch(game, profile),
         lambda: _search(game, start, tol),
         like,
     )
@@ -141,11 +142,12 @@ def _methods(game: AbstractGame) -> list[Callable[[AbstractGame, Vector], tuple[
 def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     geometry = smooth_geometry(game.space)
     inside = 0.99 * origin + 0.01 * interior(game.space)
-    units = Units.near(game, inside)
-    # Beyond this precision, rounding in the pseudogradient would hide the curve.
-    end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (units.rounding / units.pull).max())
-    prior = geometry.score(inside)
-    branch = Branch(game, geometry, 1 / units.pull, units.rounding, prior, _TILTS, end)
+    pull, rounding = typical_pull(game, inside)
+    # Beyond this precision, rounding in the pseudogradient would hide the curve. Without bounds,
+    # the pseudogradient may be on another scale by then.
+    end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (rounding / pull).max())
+    end = end if all(block.bounded for block in game.space.blocks) else 2 * end
+    branch = Branch(game, geometry, 1 / pull, rounding, geometry.score(inside), _TILTS, end)
 
     def advance(place: Any, stage: Array) -> tuple[Any, Vector]:
         place = branch.follow(place, end * (stage + 1).astype(end.dtype) / (_STAGES + 1))
@@ -168,22 +170,26 @@ def _polished(game: AbstractGame, start: Vector, wanted: Array | bool) -> tuple[
 
     def step(profile: Vector) -> tuple[Vector, Scalar, Vector]:
         units = Units.near(game, profile)
-        # Near the end, a projected step puts exact zeros on the unused actions.
-        tidy = project(game.space, units.descend(game, profile))
-        profile = jnp.where(units.error(profile - tidy) < 1000 * eps, tidy, profile)
+        # Unused actions get exact zeros.
+        unused = project(game.space, units.descend(game, profile)) == 0
+        profile = jnp.where(unused & (jnp.abs(profile) <= 4 * eps * units.extent), 0, profile)
         mismatch, linear = jax.linearize(lambda at: units.mismatch(game, at), profile)
         error = units.error(mismatch)
         # The shift keeps the step short where equilibria are not isolated.
         shift = jnp.clip(1e-3 * error, 10 * eps, 1e-5)
         move = solve_linear(lambda change: linear(change) + shift * change, mismatch)
-        return profile, error, project(game.space, profile - move)
+        # What the step all but cancels is taken for zero, which has no scale to be measured by.
+        moved = jnp.where(
+            jnp.abs(profile - move) <= 2 * shift * jnp.abs(profile), 0, profile - move
+        )
+        return profile, error, project(game.space, moved)
 
     return polish(step, start, wanted)
 
 
 def _off_kinks(game: AbstractGame, profile: Vector) -> Array:
     """Whether the active set stays the same under small changes."""
-    units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
+    units, eps = Units.near(game, profile, 1), jnp.finfo(profile.dtype).eps
     point = units.descend(game, profile)
     direction = units.extent * (4 * generic(profile, 1)[0] - 3)
     reach = 1000 * eps + 10 * units.rounding / units.pull

@@ -24,7 +24,7 @@ def approach(game: AbstractGame, start: Vector, rounds: Array) -> Vector:
     Returns the last point or the average, whichever is nearer: restarting from the average is what
     makes bilinear games converge quickly.
     """
-    units = Units.near(game, start)
+    units = Units.near(game, start, floor=1)
     metric = units.extent / units.pull
 
     def advance(_: Array, now: _Descent) -> _Descent:

@@ -10,7 +10,7 @@ from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, requ
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit, polish, solve_linear
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
-from mirrorjax.analysis._solve._units import Units, default_tolerance
+from mirrorjax.analysis._solve._units import Units, default_tolerance, typical_pull
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.games import AbstractGame, as_game
@@ -65,10 +65,10 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
         return score, error, score - solve_linear(linear, value)
 
     def search() -> tuple[Vector, Scalar]:
-        units = Units.near(game, geometry.choice(zero))
-        precision = (units.pull / heat).max()
+        pull, rounding = typical_pull(game, geometry.choice(zero))
+        precision = (pull / heat).max()
         weights, end = 1 / (heat * precision), jnp.log1p(precision)
-        branch = Branch(game, geometry, weights, units.rounding, zero, _TILTS, end)
+        branch = Branch(game, geometry, weights, rounding, zero, _TILTS, end)
         score = jnp.sinh(branch.follow(branch.begin(jnp.int32(0)), branch.end).position[:-1])
         return polish(step, score - geometry.score_shift(score))
 
@@ -82,4 +82,6 @@ def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:
     """The default, plus the rounding in payoffs that a low temperature magnifies."""
     units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
     rounding = jnp.linalg.norm(profile * (units.rounding + 4 * eps * units.pull) / heat)
-    return units.extent.max() * default_tolerance(profile) + jnp.minimum(rounding, _MOST_ROUNDING)
+    return (1 + jnp.abs(profile).max()) / 2 * default_tolerance(profile) + jnp.minimum(
+        rounding, _MOST_ROUNDING
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from mirrorjax._arrays import is_traced
+from mirrorjax.analysis._solve._newton import MOST_DENSE
 from mirrorjax.batching import void_if_invalid
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.games import AbstractGame, gap
@@ -57,7 +58,9 @@ def warn_of_failures(result: Equilibrium, caller: str) -> Equilibrium:
     if not is_traced(result.converged) and not np.all(result.converged):
         warnings.warn(
             f"{caller}: {np.sum(~np.asarray(result.converged)):,} of {result.converged.size:,} "
-            "members failed to reach the tolerance, and hold NaN. See `converged` and `residual`.",
+            "members failed to reach the tolerance, and hold NaN. See `converged` and `residual`. "
+            f"A game may have no solution, need float64, or have over {MOST_DENSE:,} coordinates "
+            "and not be monotone.",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -1,35 +1,49 @@
-"""A game's own units, so that solving does not depend on the scale of any player's payoffs."""
+"""A game's own units, so that solving does not depend on the scale of payoffs or strategies."""
 
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jaxtyping import Array, Bool, Float
 
-from mirrorjax.domains import AbstractDomain, Scalar, Space, Vector
+from mirrorjax.domains import AbstractDomain, Ball, Scalar, Simplex, Space, Vector
 from mirrorjax.games import AbstractGame, residual
 
 
 class Units(NamedTuple):
-    """For each coordinate, the size of its player's strategy and pseudogradient near a profile."""
+    """For each coordinate, the sizes that count near one profile.
 
-    extent: Vector
-    pull: Vector
-    rounding: Vector  # in the pseudogradient, from a constant added to the payoffs
+    They are alike across a simplex or a ball, whose projection needs one step size.
+    """
+
+    extent: Vector  # of the strategy
+    pull: Vector  # how far the pseudogradient moves when strategies move by their extent
+    widest: Vector  # the same, counting unused actions too
+    rounding: Vector  # in the pseudogradient
 
     @classmethod
-    def near(cls, game: AbstractGame, profile: Vector) -> "Units":
-        space = game.space
-        extent = _largest(space, jnp.maximum(jnp.abs(profile), jnp.abs(interior(space))))
-        gradient, changes = _probe(game, profile, extent)
-        sizes = sum(jnp.abs(centred(space, x, profile)) for x in (gradient, *changes))
-        pull = _largest(space, jnp.asarray(sizes))
-        level = _largest(space, jnp.abs(gradient))
-        rounding = 4 * jnp.finfo(profile.dtype).eps * level
-        # An indifferent player has no scale, and rounding must not pass for one.
-        pull = jnp.where(pull > 4 * rounding, pull, level)
-        return lax.stop_gradient(cls(extent, jnp.where(pull > 0, pull, 1), rounding))
+    def near(cls, game: AbstractGame, profile: Vector, floor: float | None = None) -> "Units":
+        """No extent is less than the share `floor` of the largest."""
+        space, eps = game.space, float(jnp.finfo(profile.dtype).eps)
+        floor = eps**0.5 if floor is None else floor
+        least = floor * jnp.maximum(jnp.abs(profile).max(), eps**2)
+        extent = space.per_coordinate(_extent, jnp.maximum(jnp.abs(profile), least))
+        gradient, changes = _probe(game, profile, jnp.stack([jnp.abs(profile), extent]))
+
+        def size(which: int, domain: AbstractDomain, *vectors: Vector) -> Array:
+            if isinstance(domain, Simplex):
+                return _on_simplex(*vectors)[which]
+            return _elsewhere(domain, *vectors[1:])[which]
+
+        pull, widest, level = (
+            space.per_coordinate(functools.partial(size, which), profile, gradient, *changes)
+            for which in range(3)
+        )
+        pull = jnp.where(pull > 0, pull, 1)
+        return lax.stop_gradient(cls(extent, pull, widest, 4 * eps * level))
 
     def descend(self, game: AbstractGame, profile: Vector) -> Vector:
         """A gradient step of the players' own size, before it is projected."""
@@ -44,6 +58,61 @@ class Units(NamedTuple):
         return jnp.nan_to_num(jnp.abs(mismatch / self.extent).max(), nan=jnp.inf, posinf=jnp.inf)
 
 
+def _extent(domain: AbstractDomain, reach: Vector) -> Array:
+    if isinstance(domain, Simplex | Ball):
+        return domain.mass if isinstance(domain, Simplex) else domain.radius
+    return reach
+
+
+def _on_simplex(
+    strategy: Vector, gradient: Vector, *changes: Vector
+) -> tuple[Scalar, Scalar, Scalar]:
+    """The pull stays near that of the actions in use, so that a ruinous one hides no others."""
+    eps, shares = jnp.finfo(strategy.dtype).eps, strategy / strategy.sum()
+    slopes, *moves = (x - (shares * x).sum() for x in (gradient, *changes))
+    used = (shares * (jnp.abs(slopes) + jnp.abs(moves[0]) + jnp.abs(moves[1]))).sum() - slopes.min()
+    widest = (jnp.abs(slopes) + jnp.abs(moves[2]) + jnp.abs(moves[3])).max()
+    level = (shares * jnp.abs(jnp.stack([gradient, *changes[:2]]))).sum()
+    # An indifferent player has no scale, and rounding must not pass for one.
+    pull = jnp.clip(100 * used, eps**0.6 * widest, widest)
+    return jnp.where(pull > 4 * eps * level, pull, jnp.maximum(level, widest)), widest, level
+
+
+def _elsewhere(
+    domain: AbstractDomain, gradient: Vector, *changes: Vector
+) -> tuple[Array, Array, Array]:
+    moves, slopes = jnp.abs(changes[2]) + jnp.abs(changes[3]), jnp.abs(gradient)
+    if isinstance(domain, Ball):
+        moves = slopes = (moves + slopes).max()
+    return jnp.where(moves > 0, moves, slopes), moves, moves
+
+
+def typical_pull(game: AbstractGame, profile: Vector) -> tuple[Vector, Vector]:
+    """The size of each player's pseudogradient, and the rounding in it, ignoring a few outliers."""
+    eps = jnp.finfo(profile.dtype).eps
+    extent = game.space.per_coordinate(lambda _, part: jnp.abs(part).max(), profile)
+    gradient, changes = _probe(game, profile, extent[None])
+
+    def middle(values: Array) -> Array:
+        return jnp.nanquantile(values, 0.5, axis=-1, method="lower", keepdims=True).astype(
+            values.dtype
+        )
+
+    def level(_: AbstractDomain, *vectors: Vector) -> Array:
+        return middle(jnp.abs(jnp.stack(vectors))).sum()
+
+    def pull(domain: AbstractDomain, *vectors: Vector) -> Array:
+        rows = jnp.stack(vectors)
+        if not isinstance(domain, Simplex):
+            return jnp.abs(rows).sum(0).max()
+        apart, size = jnp.abs(rows - middle(rows)), level(domain, *vectors)
+        spread = jnp.nansum(middle(jnp.where(apart > 4 * eps * size, apart, jnp.nan)))
+        return jnp.where(spread > 0, spread, size)
+
+    pulls, levels = (game.space.per_coordinate(f, gradient, *changes) for f in (pull, level))
+    return lax.stop_gradient((jnp.where(pulls > 0, pulls, 1), 4 * eps * levels))
+
+
 def error_at(game: AbstractGame, profile: Vector) -> Scalar:
     """How far `profile` is from an equilibrium, in the units near it."""
     units = Units.near(game, profile)
@@ -55,18 +124,24 @@ def default_tolerance(like: Vector) -> float:
     return float(jnp.finfo(like.dtype).eps) ** 0.64
 
 
-def within_default(game: AbstractGame, profile: Vector) -> jax.Array:
+def within_default(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
     """Whether the residual is within the default tolerance, both as it is and in the game's units.
 
     Either allows for the rounding in large payoffs.
     """
-    tolerance, units = default_tolerance(profile), Units.near(game, profile)
-    gradient, changes = _probe(game, profile, jnp.abs(profile))
-    terms = sum(jnp.abs(x) for x in (profile, gradient, *changes))
-    rounding = 16 * jnp.finfo(profile.dtype).eps * jnp.linalg.norm(jnp.where(profile, terms, 0))
-    relative = jnp.abs(units.mismatch(game, profile)) / units.extent
-    return (residual(game, profile) <= tolerance + rounding) & jnp.all(
-        relative <= tolerance + units.rounding / units.pull
+    eps, tolerance = jnp.finfo(profile.dtype).eps, default_tolerance(profile)
+    units, inside = Units.near(game, profile), interior(game.space)
+    gradient = game.operator(profile)
+    rounding = 4 * jnp.linalg.norm(jnp.where(profile, units.rounding + eps * jnp.abs(profile), 0))
+    mismatch = jnp.abs(units.mismatch(game, profile)) / units.extent
+    # Where there is no equilibrium, a point may run off until its own rounding hides that.
+    far = jnp.abs(profile) > jnp.abs(inside) / eps ** (1 / 3)
+    unbounded = game.space.per_coordinate(lambda domain: jnp.asarray(not domain.bounded))
+    most = eps ** (1 / 3) * jnp.abs(game.operator(inside)).max()
+    return (
+        (residual(game, profile) <= tolerance + rounding)
+        & jnp.all(mismatch <= tolerance + (tolerance * units.widest + units.rounding) / units.pull)
+        & ~jnp.any(unbounded & far & (jnp.abs(gradient) > most))
     )
 
 
@@ -94,14 +169,15 @@ def generic(like: Vector, rows: int) -> jax.Array:
     return jnp.asarray(np.random.default_rng(0).uniform(0.5, 1, (rows, like.size)), like.dtype)
 
 
-def _probe(game: AbstractGame, profile: Vector, extent: Vector) -> tuple[Vector, jax.Array]:
-    """The pseudogradient, and its changes along two directions: either alone might cancel."""
-    signs = np.array([[1], [-1]], np.int8) ** (np.arange(profile.size) % 2).astype(np.int8)
+def _probe(
+    game: AbstractGame, profile: Vector, extents: Float[Array, "k n"]
+) -> tuple[Vector, Float[Array, "2*k n"]]:
+    """The pseudogradient, and two of its changes for each of `extents`: one alone might cancel."""
+    # At golden angles, no two coordinates move alike in both. The first adds up in a total.
+    angles = np.pi * (3 - 5**0.5) * np.arange(profile.size) + 1
+    waves = jnp.asarray([1 + np.cos(angles) / 2, np.sin(angles)], profile.dtype)
+    directions = (extents[:, None] * waves).reshape(-1, profile.size)
     gradient, changes = jax.vmap(
         lambda direction: jax.jvp(game.operator, (profile,), (direction,)), out_axes=(None, 0)
-    )(generic(profile, 2) * signs * extent)
+    )(directions)
     return gradient, jnp.where(jnp.isfinite(changes), changes, 0)
-
-
-def _largest(space: Space, values: Vector) -> Vector:
-    return space.per_coordinate(lambda _, part: part.max(), values)

@@ -56,8 +56,8 @@ def wardrop(
     Mirror play moves flow among the paths found so far, and each iteration adds those that have
     become the shortest. The gap is always measured against all paths, also where `network` is given
     as a routing game. The work is done in float64 whatever JAX's mode, and outside JAX: for
-    derivatives, pass `.game.replace(...)` to `mj.equilibrium`. The members of a batch are solved in
-    turn, and `.game` has the paths of all.
+    derivatives, pass `.game.replace(...)` to `mj.quantal_response`, or to `mj.equilibrium` if its
+    path flows are unique. The members of a batch are solved in turn; `.game` has the paths of all.
     """
     from mirrorjax.analysis._wardrop._assignment import assign  # imports SciPy
 
@@ -110,7 +110,8 @@ def _as_networks(network: Any) -> tuple[RoadNetwork, RoadNetwork]:
     if is_traced(network):
         raise ValueError(
             "`wardrop` searches for paths, which `jit`, `vmap` and `grad` cannot follow. Call it "
-            "outside them, and inside use `mj.equilibrium(result.game.replace(...))`."
+            "outside them, and inside give `result.game.replace(...)` to `mj.quantal_response`, "
+            "or to `mj.equilibrium` if its path flows are unique."
         )
     # Building it again checks numbers that were traced, or changed by an optimizer.
     exact = map_arrays(lambda x: np.asarray(x, float), network).replace()  # type: ignore
