@@ -72,7 +72,13 @@ class Case(NamedTuple):
         game = mj.games.zero_sum(numbers)
         if self.firms:
             game = mj.games.cournot(jnp.zeros(self.actions), -numbers)
-        step = STEP / max(self.firms, 1) / (10 if self.oracle == "OnePoint" else 1)
+        # Over a longer time, cycles would magnify the rounding on which the two sides differ.
+        step = (
+            STEP
+            * min(200 / self.rounds, 1)
+            / max(self.firms, 1)
+            / (10 if self.oracle == "OnePoint" else 1)
+        )
         ours = functools.partial(
             self._ours, MAPS[self.mirror][0](), ORACLES[self.oracle](), step=step, key=key
         )

@@ -56,6 +56,7 @@ def reductions(x, a):
 
 def products(x, a):
     table, long = jnp.outer(x, a[1]), jnp.tile(x, 3)
+    longer = jnp.tile(x, 12) * jnp.linspace(0, 1, 72)
     paired = jnp.einsum("pij,pj->pi", a.reshape(2, 6, 3), x.reshape(2, 3))
     return (
         a @ x,
@@ -65,6 +66,10 @@ def products(x, a):
         jnp.vdot(table, table),
         paired,
         jnp.tile(a, (2, 3)) @ long,
+        jnp.tile(a, (2, 12)) @ longer,
+        longer @ jnp.tile(a, (12, 1)),
+        jnp.tile(table, (1, 12)) @ longer,
+        longer @ jnp.tile(table, (12, 1)),
         jnp.einsum("ijk,kj->i", a.reshape(6, 2, 3), x.reshape(3, 2)),
     )
 

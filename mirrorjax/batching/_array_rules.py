@@ -19,7 +19,7 @@ from jaxtyping import Array
 
 # Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
 UNROLL_LIMIT = 20
-_OWN_MATRIX_LIMIT = 32
+OWN_MATRIX_LIMIT = 64
 
 ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
@@ -93,7 +93,7 @@ def dot(
     (a_summed, b_summed), (a_paired, b_paired) = dimension_numbers
     # XLA has no fast kernel for a matrix of each member's own, so those are unrolled for longer.
     if not _is_short(
-        a, a_summed, _OWN_MATRIX_LIMIT if a.shape[-1] == b.shape[-1] > 1 else UNROLL_LIMIT
+        a, a_summed, OWN_MATRIX_LIMIT if a.shape[-1] == b.shape[-1] > 1 else UNROLL_LIMIT
     ):
         return None
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array
@@ -16,11 +17,19 @@ from mirrorjax.batching._devices import devices_for, run_on_devices
 from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
 from mirrorjax.batching._platforms import CPU, Platform, platform_of
 from mirrorjax.batching._progress import bar
-from mirrorjax.batching._tiles import Tiling, choose_tiling, run_batch, run_tiles
+from mirrorjax.batching._tiles import (
+    Tiling,
+    as_batch,
+    choose_tiling,
+    run_batch,
+    run_tiles,
+    shapes_of,
+)
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _JOBS_PER_CORE = 4  # evens out slow tiles, and bounds the memory held beside the results
 _MOST_TILES_PER_JOB = 64  # an interruption waits for the running jobs
+_FEW_BYTES = 2**18
 _ALIGNMENT = 64  # JAX adopts a NumPy buffer aligned like this without copying it
 # These block one of XLA's threads while they wait for the others, so several at once can deadlock.
 _WAITS_ON_THREAD_POOL = frozenset(
@@ -45,7 +54,7 @@ def run_eagerly(
         if parallel and 1 < len(devices) <= members:
             return run_on_devices(program, batch, quiet, operands, devices)
         if parallel and platform.is_cpu and len(devices) == 1 and _suits_threads(program):
-            tiling = _thread_tiling(program, batch)
+            tiling = choose_tiling(program, batch, shapes_of(operands), CPU, _CORES)
             if tiling.count > 1:
                 return _run_on_threads(program, tiling, quiet, operands, *devices)
         return _whole_batch(program, batch, quiet, platform)(*operands)
@@ -63,11 +72,6 @@ def _suits_threads(program: ClosedJaxpr) -> bool:
     """Threads gather their results in NumPy, which has no keys."""
     types = {aval.dtype for aval in shaped(program.out_avals)}
     return _CORES > 1 and all(isinstance(dtype, np.dtype) for dtype in types)
-
-
-@functools.lru_cache(maxsize=256)
-def _thread_tiling(program: ClosedJaxpr, batch: tuple[int, ...]) -> Tiling:
-    return choose_tiling(program, batch, CPU, _CORES)
 
 
 @functools.lru_cache(maxsize=256)
@@ -97,20 +101,36 @@ def _run_on_threads(
     operands = [x if isinstance(x, jax.Array) else jax.device_put(x, device) for x in operands]
     tiles = min(max(tiling.count // (_CORES * _JOBS_PER_CORE), 1), _MOST_TILES_PER_JOB)
     job = _compile_job(program, tiling, quiet, tiles, tuple(map(jax.typeof, operands)), device)
-    results = [
-        _aligned((tiling.members, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)
-    ]
+    firsts = range(0, tiling.count, tiles)
 
-    def work(first: int) -> None:
-        outputs = job(np.arange(first, first + tiles, dtype=np.int32), *operands)
-        for result, output in zip(results, outputs, strict=True):
+    def run(first: int) -> list[Array]:
+        return job(np.arange(first, first + tiles, dtype=np.int32), *operands)
+
+    avals = shaped(program.out_avals)
+    if tiling.members * sum(x.size * x.dtype.itemsize for x in avals) <= _FEW_BYTES:
+        return _joined(tiling, list(_pool().map(lambda i: jax.block_until_ready(run(i)), firsts)))
+
+    # Large results are written in place, so that they are never held twice.
+    results = [_aligned((tiling.members, *aval.shape), aval.dtype) for aval in avals]
+
+    def write(first: int) -> None:
+        for result, output in zip(results, run(first), strict=True):
             rows = result[first * tiling.width : (first + tiles) * tiling.width]
             rows[...] = np.asarray(output)[: len(rows)]
 
-    with ThreadPoolExecutor(_CORES) as pool:
-        list(pool.map(work, range(0, tiling.count, tiles)))
+    list(_pool().map(write, firsts))
     with jax.default_device(device):
         return jax.device_put([x.reshape(*tiling.batch, *x.shape[1:]) for x in results])
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_CORES, "mirrorjax")
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _joined(tiling: Tiling, jobs: list[list[Array]]) -> list[Array]:
+    return as_batch(tiling, [jnp.concatenate(parts) for parts in zip(*jobs, strict=True)])
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

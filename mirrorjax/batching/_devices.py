@@ -14,7 +14,7 @@ from jax.sharding import PartitionSpec as Spec
 from jaxtyping import Array
 
 from mirrorjax.batching._platforms import platform_of
-from mirrorjax.batching._tiles import as_batch, choose_tiling, run_tiles
+from mirrorjax.batching._tiles import Tiling, as_batch, choose_tiling, run_tiles, shapes_of
 
 
 def devices_for(operands: Sequence[Array]) -> tuple[Any, ...]:
@@ -35,13 +35,13 @@ def run_on_devices(
 ) -> list[Array]:
     """Each device runs an equal share of the tiles, and keeps their results."""
     mesh = Mesh(np.array(devices), ("members",))
+    tiling = choose_tiling(program, batch, shapes_of(operands), platform_of(devices[0]), mesh.size)
     everywhere = jax.device_put(list(operands), NamedSharding(mesh, Spec()))
-    return _sharded(program, batch, quiet, mesh)(*everywhere)
+    return _sharded(program, tiling, quiet, mesh)(*everywhere)
 
 
 @functools.lru_cache(maxsize=256)
-def _sharded(program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool, mesh: Mesh) -> Callable:
-    tiling = choose_tiling(program, batch, platform_of(mesh.devices.flat[0]), mesh.size)
+def _sharded(program: ClosedJaxpr, tiling: Tiling, quiet: bool, mesh: Mesh) -> Callable:
     share = math.ceil(tiling.count / mesh.size)
 
     def run_share(*operands: Array) -> list[Array]:

@@ -91,7 +91,9 @@ class Tile:
                 x if lanes else jnp.expand_dims(x, -1)
                 for x, lanes in zip(inputs, varying, strict=True)
             ]
-            results = _array_rules.dot(*operands, **eqn.params)
+            # An accelerator has fast kernels for long products of any layout.
+            if self.platform.is_cpu or _array_rules.is_unrolled(eqn):
+                results = _array_rules.dot(*operands, **eqn.params)
             if results is None and self.reuse is not None and sum(varying) == 1:
                 results = _array_rules.shared_product(
                     inputs, varying, self.reuse.keep, **eqn.params

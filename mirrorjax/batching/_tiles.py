@@ -12,6 +12,7 @@ from jax.core import ShapedArray
 from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, Int
 
+from mirrorjax.batching._array_rules import OWN_MATRIX_LIMIT
 from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
 from mirrorjax.batching._kernels import may_be_one_kernel
 from mirrorjax.batching._lanes import Tile
@@ -22,9 +23,12 @@ from mirrorjax.batching._reuse import Reuse
 _VECTOR = 16  # lanes in the widest CPU register
 # The bytes in a typical array of a CPU tile, and the fewest and most lanes. A loop in one kernel
 # keeps a few dozen arrays in the first cache; one that calls libraries must spread their overhead.
-_IN_ONE_KERNEL = (2**13, 16, 1024)
+_IN_ONE_KERNEL = (2**13, 48, 1024)
 _IN_MANY_KERNELS = (2**16, 64, 1024)
 _FEWEST_SHARED = 32  # lanes for each worker
+_WORTH_PADDING = 6
+
+Shapes = tuple[tuple[int, ...], ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,10 +45,15 @@ class Tiling:
         return math.prod(self.batch)
 
 
+@functools.lru_cache(maxsize=256)
 def choose_tiling(
-    program: ClosedJaxpr, batch: tuple[int, ...], platform: Platform, workers: int = 1
+    program: ClosedJaxpr,
+    batch: tuple[int, ...],
+    shapes: Shapes,
+    platform: Platform,
+    workers: int = 1,
 ) -> Tiling:
-    """Tiles of equal width, as many for each of `workers`."""
+    """Tiles of equal width, as many for each of `workers`, for operands of these `shapes`."""
     members = math.prod(batch)
     equations = list(all_equations(program.jaxpr))
     arrays = [var.aval for eqn in equations for var in eqn.outvars]
@@ -56,16 +65,33 @@ def choose_tiling(
     if platform.is_cpu:
         room, fewest, most = _IN_ONE_KERNEL if in_one_kernel else _IN_MANY_KERNELS
         widest = min(widest, int(np.clip(room // max(np.percentile(sizes, 80), 1), fewest, most)))
+        # Alone, a member keeps its matrix in the cache and in the layout of a fast kernel.
+        widest = 1 if _has_large_matrices(program, shapes) else widest
     count = math.ceil(members / widest)
     if members >= workers * _FEWEST_SHARED:
         count = workers * math.ceil(count / workers)
     width = math.ceil(members / count)
+    if in_one_kernel and loops and width >= _WORTH_PADDING and widest > _VECTOR:
+        width = max(width, 3 * _VECTOR)  # LLVM unrolls a shorter loop, and leaves it scalar
     if width > _VECTOR:
         # An odd number of vectors: at a power of two, LLVM rewrites indices and then fails to
         # vectorise. Where matrix products count, few lanes must not be padded.
         odd = in_one_kernel or width > 8 * _VECTOR
         width = _VECTOR * (math.ceil(width / _VECTOR) | odd)
     return Tiling(batch, width, math.ceil(members / width), platform)
+
+
+def _has_large_matrices(program: ClosedJaxpr, shapes: Shapes) -> bool:
+    """Whether each member has its own matrix, too large for its products to be unrolled."""
+    return any(
+        aval.ndim >= 2 and min(aval.shape[-2:]) > OWN_MATRIX_LIMIT and math.prod(shape) > aval.size
+        for aval, shape in zip(shaped(program.in_avals), shapes, strict=True)
+    )
+
+
+def shapes_of(operands: Sequence[Array]) -> Shapes:
+    """The shapes of `operands`, batch axes included."""
+    return tuple(x.shape for x in operands)
 
 
 def run_tiles(
@@ -113,7 +139,7 @@ def run_batch(
     if math.prod(batch) == 0:
         return [jnp.zeros((*batch, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)]
     program = expanded(program)
-    tiling = choose_tiling(program, batch, platform)
+    tiling = choose_tiling(program, batch, shapes_of(operands), platform)
     outputs = run_tiles(
         program, tiling, quiet, jnp.arange(tiling.count, dtype=jnp.int32), *operands
     )
