@@ -4,6 +4,7 @@ Exits 1 if one is over its budget.
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -47,6 +48,7 @@ def start_up() -> Iterator[Figure]:
         command = [sys.executable, "-c", code, *arguments]
         return warm_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 4)
 
+    compileall.compile_dir(Path(mj.__file__).parent, quiet=1)  # as installing does
     beyond = launch("from mirrorjax import *") - launch("import jax, diffrax, equinox, optax")
     yield "importing every name, beyond the JAX libraries", beyond, 0.3, "s"
     yield "mirrorjax --help", launch("from mirrorjax.cli import main; main()", "--help"), 0.3, "s"

@@ -91,7 +91,7 @@ def _has_large_matrices(program: ClosedJaxpr, shapes: Shapes) -> bool:
 
 def shapes_of(operands: Sequence[Array]) -> Shapes:
     """The shapes of `operands`, batch axes included."""
-    return tuple(x.shape for x in operands)
+    return tuple(np.shape(x) for x in operands)
 
 
 def run_tiles(
