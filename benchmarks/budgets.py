@@ -111,7 +111,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.budgets", description=__doc__)
     parser.add_argument("--tntp", type=Path, help="a folder with a folder for each road network")
     folder, over = parser.parse_args().tntp, False
-    groups = [small_calls(), start_up(), memory(), machine_limit(), roads(folder) if folder else ()]
+    # Memory comes first: a new process inherits the peak of this one.
+    groups = [memory(), small_calls(), start_up(), machine_limit(), roads(folder) if folder else ()]
     for name, value, budget, unit in (figure for group in groups for figure in group):
         verdict = "" if budget is None else f"{'met' if value <= budget else 'OVER'}: {budget}"
         print(f"{name:<52} {value:>8.3g} {unit:<8} {verdict}", flush=True)
