@@ -153,6 +153,8 @@ class Branch(NamedTuple):
             right = jnp.stack([jnp.append(value, 0), jnp.append(jnp.zeros_like(value), 1)], 1)
             solved, orientation = solve_oriented(jnp.vstack([jacobian, normal]), right)
             move, tangent = solved.T
+            # At a bifurcation the system is singular, and would make a move of rounding.
+            move = jnp.where(jnp.abs(value).max() <= 8 * jnp.finfo(value.dtype).eps, 0, move)
             size = jnp.abs(move).max()
             return _Correction(
                 now.position - move,

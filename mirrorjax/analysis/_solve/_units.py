@@ -28,8 +28,8 @@ class Units(NamedTuple):
     def near(cls, game: AbstractGame, profile: Vector, floor: float | None = None) -> "Units":
         """No extent is less than the share `floor` of the largest."""
         space, eps = game.space, float(jnp.finfo(profile.dtype).eps)
-        floor = eps**0.5 if floor is None else floor
-        least = floor * jnp.maximum(jnp.abs(profile).max(), eps**2)
+        share = eps**0.5 if floor is None else floor
+        least = share * jnp.maximum(jnp.abs(profile).max(), eps**2)
         extent = space.per_coordinate(_extent, jnp.maximum(jnp.abs(profile), least))
         gradient, changes = _probe(game, profile, jnp.stack([jnp.abs(profile), extent]))
 
