@@ -114,3 +114,8 @@ def common_float(tree: PyTree) -> np.dtype:
     arrays = filter(eqx.is_array, jax.tree.leaves(tree))
     kinds = {(x.dtype, getattr(x, "weak_type", False)): x for x in arrays}
     return jnp.result_type(float, *filter(eqx.is_inexact_array, kinds.values()))
+
+
+def solve_tolerance(dtype: Any) -> float:
+    """1e-10 in float64, and the same share of the digits in other precisions."""
+    return float(jnp.finfo(dtype).eps) ** 0.64

@@ -29,7 +29,7 @@ from mirrorjax.batching._tiles import (
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _JOBS_PER_CORE = 4  # evens out slow tiles, and bounds the memory held beside the results
 _MOST_TILES_PER_JOB = 64  # an interruption waits for the running jobs
-_FEW_BYTES = 2**18
+_FEW_BYTES = 2**18  # results this small are joined faster than they are written in place
 _ALIGNMENT = 64  # JAX adopts a NumPy buffer aligned like this without copying it
 # These block one of XLA's threads while they wait for the others, so several at once can deadlock.
 _WAITS_ON_THREAD_POOL = frozenset(

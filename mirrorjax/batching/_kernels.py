@@ -33,11 +33,11 @@ _PLAIN_TYPES = frozenset("bool float32 float64 int8 int32 int64 uint32 uint64".s
 
 def may_be_one_kernel(loop: JaxprEqn) -> bool:
     """Whether a member's `loop` is short, and looks as if it will hold only plain operations."""
-    if jax.device_count() > 1:  # the partitioner might add communication
-        return False
     inside = [eqn for jaxpr in jaxprs_in_params(loop.params) for eqn in all_equations(jaxpr)]
-    return len(inside) <= _MOST_EQUATIONS and all(
-        _is_plain(eqn) or is_unrolled(eqn) or called_jaxpr(eqn) for eqn in inside
+    return (
+        _is_alone()
+        and len(inside) <= _MOST_EQUATIONS
+        and all(_is_plain(eqn) or is_unrolled(eqn) or called_jaxpr(eqn) for eqn in inside)
     )
 
 
@@ -45,7 +45,7 @@ def as_one_kernel(loop: Callable[[], list[Array]]) -> list[Array]:
     """`loop()`, as one kernel if it holds only plain operations."""
     traced = jax.make_jaxpr(loop)()
     pure, held = open_closure(traced)
-    plain = all(map(_is_plain, all_equations(traced.jaxpr)))
+    plain = _is_alone() and all(map(_is_plain, all_equations(traced.jaxpr)))
     if traced.effects or not plain or any(str(x.dtype) not in _PLAIN_TYPES for x in held):
         return pure(*held)
 
@@ -64,6 +64,11 @@ def as_one_kernel(loop: Callable[[], list[Array]]) -> list[Array]:
     call: Any = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
     # Without the barrier it would move constants inside, and leave their operands unused.
     return call(*lax.optimization_barrier([jnp.bool_(True), *(x for x in held if x.size)]))
+
+
+def _is_alone() -> bool:
+    """With several devices, the partitioner might add communication to the loop."""
+    return jax.device_count() == 1
 
 
 def _is_plain(eqn: JaxprEqn) -> bool:

@@ -26,7 +26,7 @@ _VECTOR = 16  # lanes in the widest CPU register
 _IN_ONE_KERNEL = (2**13, 48, 1024)
 _IN_MANY_KERNELS = (2**16, 64, 1024)
 _FEWEST_SHARED = 32  # lanes for each worker
-_WORTH_PADDING = 6
+_WORTH_PADDING = 6  # members
 
 Shapes = tuple[tuple[int, ...], ...]
 

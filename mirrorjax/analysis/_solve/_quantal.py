@@ -6,11 +6,18 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, require_positive
+from mirrorjax._arrays import (
+    Numbers,
+    as_float,
+    cast_floats,
+    common_float,
+    require_positive,
+    solve_tolerance,
+)
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit, polish, solve_linear
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
-from mirrorjax.analysis._solve._units import Units, default_tolerance, typical_pull
+from mirrorjax.analysis._solve._units import Units, typical_pull
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.games import AbstractGame, as_game
@@ -82,6 +89,6 @@ def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:
     """The default, plus the rounding in payoffs that a low temperature magnifies."""
     units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
     rounding = jnp.linalg.norm(profile * (units.rounding + 4 * eps * units.pull) / heat)
-    return (1 + jnp.abs(profile).max()) / 2 * default_tolerance(profile) + jnp.minimum(
+    return (1 + jnp.abs(profile).max()) / 2 * solve_tolerance(profile.dtype) + jnp.minimum(
         rounding, _MOST_ROUNDING
     )

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from mirrorjax._arrays import solve_tolerance
 from mirrorjax.domains import AbstractDomain, Ball, Scalar, Simplex, Space, Vector
 from mirrorjax.games import AbstractGame, residual
 
@@ -119,17 +120,12 @@ def error_at(game: AbstractGame, profile: Vector) -> Scalar:
     return units.error(units.mismatch(game, profile))
 
 
-def default_tolerance(like: Vector) -> float:
-    """1e-10 in float64, and the same share of the digits in other precisions."""
-    return float(jnp.finfo(like.dtype).eps) ** 0.64
-
-
 def within_default(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
     """Whether the residual is within the default tolerance, both as it is and in the game's units.
 
     Either allows for the rounding in large payoffs.
     """
-    eps, tolerance = jnp.finfo(profile.dtype).eps, default_tolerance(profile)
+    eps, tolerance = jnp.finfo(profile.dtype).eps, solve_tolerance(profile.dtype)
     units, inside = Units.near(game, profile), interior(game.space)
     gradient = game.operator(profile)
     rounding = 4 * jnp.linalg.norm(jnp.where(profile, units.rounding + eps * jnp.abs(profile), 0))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from mirrorjax._arrays import solve_tolerance
 from mirrorjax._linalg import solve_orthogonal
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics.oracles._base import AbstractOracle
@@ -79,7 +80,9 @@ def _follow_solution(
         guess = now.guess - solve_orthogonal(jacobian, value)
         centred = recentre(start + guess)
         # 1e-10 in float64, and the rounding that a large constant in the payoffs brings.
-        tolerance = eps**0.64 * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(start + guess)
+        tolerance = solve_tolerance(start.dtype) * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(
+            start + guess
+        )
         settled = jnp.all(jnp.abs(centred - recentre(start + now.guess)) <= tolerance)
         lost = ~settled & ((now.tries >= _PATIENCE) | ~jnp.isfinite(guess).all())
         stride = now.aim - now.reached
