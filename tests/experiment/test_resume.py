@@ -109,7 +109,16 @@ def test_a_mishap_at_every_commit_loses_nothing(
     assert sorted(os.listdir(tmp_path / "out")) == ["report.html", "results.nc"]
 
 
+@pytest.fixture
+def _heeding_ctrl_c():
+    """A process that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @posix
+@pytest.mark.usefixtures("_heeding_ctrl_c")
 def test_a_mishap_while_the_chunks_are_joined(command, tmp_path, monkeypatch, undisturbed):
     import resource
 
