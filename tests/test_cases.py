@@ -32,7 +32,7 @@ def test_a_constant_added_to_payoffs(within):
     shifts[3] = [7, -30, 2]
     games = mj.games.normal_form(RPS + shifts, shifts.mT - RPS)
     run = mj.flow(games, ENTROPY(), RPS_START, 20)
-    close(run.strategies[1:], [run.strategies[0]] * 3, within(2e-4, 1e-7))
+    close(run.strategies[1:], [run.strategies[0]] * 3, within(2e-4, 1e-8))
     close(run.strategies.reshape(4, 2, 3).sum(-1), 1, within(1e-6, 1e-14))
 
 
