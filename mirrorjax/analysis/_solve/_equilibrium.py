@@ -145,7 +145,7 @@ def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     pull, rounding = typical_pull(game, inside)
     # Beyond this precision, rounding in the pseudogradient would hide the curve. Without bounds,
     # the pseudogradient may be on another scale by then.
-    end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (rounding / pull).max() / 4)
+    end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (rounding / pull).max())
     end = end if all(block.bounded for block in game.space.blocks) else 2 * end
     branch = Branch(game, geometry, 1 / pull, rounding, geometry.score(inside), _TILTS, end)
 
