@@ -102,10 +102,7 @@ def _settled(
     game = cast_floats(game, strategies.dtype)
     places = rescaled(game.space, strategies)
     face = find_face(game, strategies[-1], tol)
-    first, last = (
-        x - game.space.per_coordinate(lambda domain, part: domain.score_shift(part), x)
-        for x in (scores[0], scores[-1])
-    )
+    first, last = (x - game.space.score_shift(x) for x in (scores[0], scores[-1]))
     rounding = ROUNDING * jnp.finfo(last.dtype).eps * jnp.abs(last)
     score_rests = jnp.isinf(last) | (jnp.abs(last - first) <= tol + rounding)
     content = face.balanced & (face.margin >= 0)

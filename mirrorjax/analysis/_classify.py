@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from mirrorjax._arrays import Numbers, cast_floats, common_float, is_traced
-from mirrorjax.analysis._face import as_point, as_tolerance, dimension, find_face
+from mirrorjax.analysis._face import as_point, as_tolerance, find_face
 from mirrorjax.analysis._wording import name_cases, tally
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import Scalar, Vector, contains
@@ -68,5 +68,5 @@ def _on_member(game: AbstractGame, profile: Vector, tol: Scalar | None) -> Class
     mixing = game.space.per_player(
         lambda domain, used: (used.sum() > 1) & bool(domain.equalities), ~face.near
     ).any()
-    strict = nash & ((face.margin > 0).sum() == dimension(game.space))
+    strict = nash & ((face.margin > 0).sum() == game.space.dimension)
     return Classification(nash, strict, valid & ~mixing, valid & mixing)

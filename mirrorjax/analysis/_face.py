@@ -94,12 +94,6 @@ def rescaled(space: Space, profiles: Float[Array, "T n"]) -> Float[Array, "T n"]
     return jax.vmap(lambda profile: space.per_coordinate(rescale, profile))(profiles)
 
 
-def dimension(space: Space) -> int:
-    """The number of directions in which a profile can move."""
-    groups = zip(space.blocks, space.layout.groups, strict=True)
-    return sum(block.dimension * len(group) for block, group in groups)
-
-
 def as_point(profile: Numbers, space: Space, name: str) -> Leading:
     """Check an argument that holds profiles."""
     array = as_profile(profile, space, name)
@@ -157,7 +151,7 @@ def _neighbours(space: Space, profile: Vector, reach: Vector) -> Float[Array, "p
     """Profiles about `reach` away, in a few fixed directions that no structure lines up with."""
     steps = np.random.default_rng(0).normal(size=(_PROBES, len(profile)))
     moved = profile + reach * np.concatenate([steps, -steps]).astype(profile.dtype)
-    return jax.vmap(lambda y: space.per_coordinate(lambda d, part: d.project(part), y))(moved)
+    return jax.vmap(space.project)(moved)
 
 
 def _finite(values: Array) -> Array:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PyTree
 
 from mirrorjax._arrays import Numbers, as_count, as_float, require
 from mirrorjax.analysis._dynamics import Dynamics, choose, per_member
-from mirrorjax.analysis._face import along, dimension
+from mirrorjax.analysis._face import along
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Space
 from mirrorjax.dynamics import Run, Scores
@@ -81,7 +81,7 @@ def _stretches(
     dynamics: Dynamics, start: Any, since: Array, horizon: Array, count: int | None, caller: str
 ) -> Logs:
     """The logarithm of the growth of each direction of a frame, between two times."""
-    most, size = dimension(dynamics.game.space), sum(dynamics.game.sizes)
+    most, size = dynamics.game.space.dimension, sum(dynamics.game.sizes)
     count = most if count is None else as_count(count, "count")
     if not 0 < count <= most:
         raise ValueError(f"`count` must be from 1 to {most}, the number of ways to move a profile.")

@@ -90,7 +90,7 @@ def _on_member(
     dtype = common_float((game, mirror))
     game, mirror = cast_floats((game, mirror), dtype)
     pairs = _Pairs(game, Geometry(mirror, game.space))
-    centre = game.space.per_coordinate(lambda domain: domain.interior()).astype(dtype)
+    centre = game.space.interior().astype(dtype)
     affine = degree(game.operator, centre) <= 1
     quadratic = degree(functools.partial(potential, pairs.geometry), centre) <= 2
 
@@ -145,7 +145,7 @@ class _Pairs(NamedTuple):
         noise = _ROUNDING * eps * jnp.maximum(reach, jnp.abs(slopes).max())
         least = least - jax.lax.stop_gradient(jnp.where(jnp.abs(least) <= noise, least, 0))
         step = eps**0.2 * jnp.abs(y).max() * direction / jnp.abs(direction).max()
-        neighbour = self.game.space.per_coordinate(lambda domain, z: domain.project(z), y + step)
+        neighbour = self.game.space.project(y + step)
         return least, jnp.stack([y, neighbour])
 
     def search(

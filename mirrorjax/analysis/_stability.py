@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Complex, Float
 from mirrorjax._arrays import Numbers, cast_floats, common_float, is_traced
 from mirrorjax._linalg import Matrix, matmul
 from mirrorjax.analysis._dynamics import Constant, check_constant
-from mirrorjax.analysis._face import ROUNDING, as_point, as_tolerance, dimension, tolerance
+from mirrorjax.analysis._face import ROUNDING, as_point, as_tolerance, tolerance
 from mirrorjax.analysis._linearise import Linearised, linearise, round_matrix
 from mirrorjax.analysis._wording import brief, name_cases, tally
 from mirrorjax.batching import evaluate
@@ -131,7 +131,7 @@ def _on_member(
 
     at_rest = local.at_rest & (status == 0) & contains(jnp, space, profile)
     judged = at_rest & ~local.curved
-    count = dimension(space) * (len(matrix) // len(profile))
+    count = space.dimension * (len(matrix) // len(profile))
     eigenvalues = _with_normals(values, within, local, discrete=rule is not None)[:count]
     return Stability(
         attracting=judged & (signs < 0).all(),

@@ -42,8 +42,7 @@ class PerPlayer(eqx.Module):
         return self.values
 
 
-@final
-class Players(AbstractBatched, Generic[T]):
+class AbstractPlayers(AbstractBatched, Generic[T]):
     """One object for each player, stacked in a block for each group of `layout`."""
 
     marker: Array
@@ -83,6 +82,11 @@ class Players(AbstractBatched, Generic[T]):
     def per_player(self, fn: Callable[..., Array], *profiles: Array) -> Float[Array, " N"]:
         """The number `fn(its object, *its parts)` for each player."""
         return self.layout.per_player(fn, self.blocks, *profiles)
+
+
+@final
+class Players(AbstractPlayers[T]):
+    """A mirror map or a schedule for each player."""
 
 
 def _form(each: AbstractBatched) -> Hashable:

@@ -3,18 +3,45 @@
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, final
 
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from mirrorjax._arrays import Numbers, as_float, check_axes, is_traced
-from mirrorjax.domains._base import AbstractDomain
-from mirrorjax.domains._players import PerPlayer, Players
+from mirrorjax.domains._base import AbstractDomain, Vector
+from mirrorjax.domains._players import AbstractPlayers, PerPlayer
 
-Space = Players[AbstractDomain]
 Domains = AbstractDomain | Sequence[AbstractDomain] | PerPlayer
+
+
+@final
+class Space(AbstractPlayers[AbstractDomain]):
+    """The players' domains. Its methods are theirs, for the whole profile of one member."""
+
+    @property
+    def bounded(self) -> bool:
+        """Whether every domain is."""
+        return all(block.bounded for block in self.blocks)
+
+    @property
+    def dimension(self) -> int:
+        """The number of directions in which a profile can move."""
+        groups = zip(self.blocks, self.layout.groups, strict=True)
+        return sum(block.dimension * len(group) for block, group in groups)
+
+    def interior(self) -> Vector:
+        """A profile well inside: uniform play in a finite game."""
+        return self.per_coordinate(lambda domain: domain.interior())
+
+    def project(self, point: Vector) -> Vector:
+        """The nearest profile."""
+        return self.per_coordinate(lambda domain, part: domain.project(part), point)
+
+    def score_shift(self, score: Vector) -> Vector:
+        """What can be taken from `score` without changing any strategy."""
+        return self.per_coordinate(lambda domain, part: domain.score_shift(part), score)
 
 
 def as_space(domains: Domains, players: int | None = None, name: str = "domains") -> Space:
@@ -30,7 +57,7 @@ def as_space(domains: Domains, players: int | None = None, name: str = "domains"
         )
     if players not in (None, len(listed)):
         raise ValueError(f"`{name}` lists {len(listed)} domains, but there are {players} players.")
-    return Players(list(listed), [domain.size for domain in listed], [None] * len(listed), name)
+    return Space(list(listed), [domain.size for domain in listed], [None] * len(listed), name)
 
 
 def as_profile(value: Numbers, space: Space, name: str) -> Float[Array, "*batch n"]:

@@ -66,7 +66,7 @@ def _advantage(state: State) -> Vector:
     """Each coordinate's gain, less its player's constant, and then each player's gain as played."""
     space = state.game.space
     gain = -state.outcome.gradient
-    gain = gain - space.per_coordinate(lambda domain, part: domain.score_shift(part), gain)
+    gain = gain - space.score_shift(gain)
     return jnp.concatenate(
         [gain, space.per_player(lambda _, part: part.sum(), gain * state.outcome.played)]
     )

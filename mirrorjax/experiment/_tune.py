@@ -153,7 +153,7 @@ class Tuning:
         batch = Batch.build(self.config, self._held_out())
         end = np.max(batch.arguments[batch.job.clock])
         times = batch.job.spread(np.linspace(0, end, _COMPARED_TIMES))
-        bounded = all(domain.bounded for domain in batch.arguments["game"].space.blocks)
+        bounded = batch.arguments["game"].space.bounded
         record = ["gap" if bounded else "residual", self.descent["loss"]]
         changes = {batch.job.clock: times, "record": list(dict.fromkeys(record))}
         runs = [

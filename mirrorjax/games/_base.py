@@ -164,10 +164,7 @@ def gap(game: AbstractGame, profile: Vector) -> Scalar:
 
 def residual(game: AbstractGame, profile: Vector) -> Scalar:
     """The norm of the natural map of one member."""
-    stepped = game.space.per_coordinate(
-        lambda domain, x: domain.project(x), profile - game.operator(profile)
-    )
-    return jnp.linalg.norm(profile - stepped)
+    return jnp.linalg.norm(profile - game.space.project(profile - game.operator(profile)))
 
 
 def _on_member(

@@ -25,7 +25,7 @@ def hjb_residual(member: Member, t: Scalar, scores: Vector, value: Value | None)
     ageing, slopes = jax.jacrev(member.value, argnums=(0, 1))(t, scores, value)
     strategy = geometry.choice(scores)
     aim = equilibrium + jnp.where(owns, slopes, 0).sum(0)
-    feasible_aim = game.space.per_coordinate(lambda domain, z: domain.project(z), aim)
+    feasible_aim = game.space.project(aim)
 
     aimed_costs, pull_back = jax.vjp(lambda z: game.unilateral_costs(z, strategy), feasible_aim)
     [gradient] = pull_back(jnp.ones_like(aimed_costs))

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from mirrorjax._arrays import Numbers, as_float, cast_floats, check_axes, common_float
 from mirrorjax.batching import AbstractBatched, evaluate, leading, void_if_invalid
-from mirrorjax.domains import AbstractDomain, Scalar, Vector
+from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
 from mirrorjax.mirrors._kernel import AbstractKernel
 
 
@@ -26,7 +26,9 @@ class AbstractMirror(AbstractBatched):
         """The formulas of this one map on one domain. Raises if the pairing makes no sense."""
 
     def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        """Raise unless Hessian noise is defined on `domain`."""
+        """Raise unless Hessian noise is defined on `domain`, as it is without constraints."""
+        if isinstance(domain, AbstractUnconstrained):
+            return
         raise ValueError(
             f"Hessian noise is not available for {type(self).__name__} on "
             f"{type(domain).__name__}: it needs a Hessian that stays invertible and a step that "

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool
 
-from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Ball, Scalar, Simplex, Vector
+from mirrorjax.domains import AbstractDomain, Ball, Scalar, Simplex, Vector
 from mirrorjax.mirrors._kernel import AbstractKernel, not_negative
 from mirrorjax.mirrors._regularizer import NumericalKernel
 from mirrorjax.mirrors._weighted import AbstractWeighted
@@ -24,10 +24,6 @@ class DiagonalQuadratic(AbstractWeighted):
         if isinstance(domain, Ball):
             return NumericalKernel(domain, _half_squares, weights)
         return _WeightedProjection(domain, weights)
-
-    def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, AbstractUnconstrained):
-            super().check_hessian_noise(domain)
 
 
 @final

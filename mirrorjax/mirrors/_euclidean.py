@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from mirrorjax.batching import assemble
-from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
+from mirrorjax.domains import AbstractDomain, Scalar, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel, not_negative
 
@@ -22,10 +22,6 @@ class Euclidean(AbstractMirror):
 
     def on(self, domain: AbstractDomain) -> AbstractKernel:
         return _Projection(domain)
-
-    def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, AbstractUnconstrained):
-            super().check_hessian_noise(domain)
 
 
 @final

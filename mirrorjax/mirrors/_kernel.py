@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from mirrorjax._linalg import cholesky, matmul
 from mirrorjax.domains import AbstractDomain, Scalar, Vector
 
 
@@ -74,7 +75,7 @@ class AbstractKernel(eqx.Module):
 
     def noise(self, score: Vector, normal: Vector) -> Vector:
         """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""
-        raise NotImplementedError
+        return matmul(cholesky(jax.hessian(self.potential)(self.choice(score))), normal)
 
     def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
         """The score after `dx = sigma dW` alone has run for a step, the variance of `normals`."""

@@ -51,12 +51,7 @@ class Quadratic(AbstractMirror):
         )
 
     def on(self, domain: AbstractDomain) -> AbstractKernel:
-        if self.matrix.shape[-1] != domain.size:
-            raise ValueError(
-                f"The Quadratic `matrix` has shape {self.matrix.shape}, but its player has "
-                f"{domain.size} coordinates. Give a ({domain.size}, {domain.size}) matrix, or one "
-                "each with `mj.PerPlayer`."
-            )
+        self._check_size(self.matrix.shape[-1], domain)
         matrix = (self.matrix + self.matrix.T) / 2
         if isinstance(domain, AbstractUnconstrained):
             return _Linear(
@@ -79,10 +74,6 @@ class Quadratic(AbstractMirror):
     def dilation(self) -> "Quadratic":
         identity = jnp.eye(len(self.matrix), dtype=self.matrix.dtype)
         return eqx.tree_at(lambda x: x.matrix, self, identity)
-
-    def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, AbstractUnconstrained):
-            super().check_hessian_noise(domain)
 
 
 @final

@@ -9,11 +9,10 @@ from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
-from mirrorjax._linalg import cholesky, matmul, solve_definite
+from mirrorjax._linalg import solve_definite
 from mirrorjax.batching import assemble
 from mirrorjax.domains import (
     AbstractDomain,
-    AbstractUnconstrained,
     Box,
     Scalar,
     Vector,
@@ -41,10 +40,6 @@ class Regularizer(AbstractMirror):
 
     def on(self, domain: AbstractDomain) -> AbstractKernel:
         return NumericalKernel(domain, self.h, self.params)
-
-    def check_hessian_noise(self, domain: AbstractDomain) -> None:
-        if not isinstance(domain, AbstractUnconstrained):
-            super().check_hessian_noise(domain)
 
 
 @final
@@ -90,9 +85,6 @@ class NumericalKernel(AbstractKernel):
 
     def score_unit(self) -> Vector:
         return jnp.minimum(jnp.diag(jax.hessian(self.potential)(self.domain.interior())), 1)
-
-    def noise(self, score: Vector, normal: Vector) -> Vector:
-        return matmul(cholesky(jax.hessian(self.potential)(self.choice(score))), normal)
 
     def _bounds(self) -> tuple[Vector | float, Vector | float]:
         return (

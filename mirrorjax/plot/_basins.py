@@ -49,7 +49,7 @@ def basins(
     check_one_mirror(mirror, game)
     if not 3 <= as_count(resolution, "resolution") <= _MOST_DIVISIONS:
         raise ValueError(f"`resolution` must be from 3 to {_MOST_DIVISIONS:,}, not {resolution}.")
-    if limits is None and not all(domain.bounded for domain in game.domains):
+    if limits is None and not game.space.bounded:
         chart = flat_map_of(game, None, search_equilibria(game, None))
     starts = chart.lattice(resolution - 1, inset=0.3)
     found = analysis.basins(game, mirror, nudged(starts, 1e-3), horizon, **options)

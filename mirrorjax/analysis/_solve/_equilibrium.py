@@ -24,8 +24,6 @@ from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_fai
 from mirrorjax.analysis._solve._units import (
     Units,
     generic,
-    interior,
-    project,
     typical_pull,
     within_default,
 )
@@ -74,7 +72,7 @@ def find_equilibrium(game: AbstractGame) -> Float[Array, "... n"]:
 
 def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equilibrium:
     game, start = cast_floats((game, start), dtype := common_float((game, start)))
-    like = lax.stop_gradient(interior(game.space).astype(dtype))
+    like = lax.stop_gradient(game.space.interior().astype(dtype))
     strategy, solved = implicit(
         lambda profile: Units.near(game, lax.stop_gradient(profile), 1).mismatch(game, profile),
         lambda: _search(game, start, tol),
@@ -102,7 +100,7 @@ Advance = Callable[[Any, Array], tuple[Any, Vector]]
 
 def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tuple[Vector, Scalar]:
     """Polish ever better guesses. Returns the best, and 1 if it is within the tolerance."""
-    origin = interior(game.space) if start is None else project(game.space, start)
+    origin = game.space.interior() if start is None else game.space.project(start)
     guess = minimax(game.matrix) if start is None and isinstance(game, ZeroSumGame) else origin
     # Newton's method from uniform play would pick any equilibrium; the branch picks a likely one.
     guessed = guess is not origin or start is not None or not isinstance(game, AbstractFiniteGame)
@@ -141,12 +139,12 @@ def _methods(game: AbstractGame) -> list[Callable[[AbstractGame, Vector], tuple[
 
 def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     geometry = smooth_geometry(game.space)
-    inside = 0.99 * origin + 0.01 * interior(game.space)
+    inside = 0.99 * origin + 0.01 * game.space.interior()
     pull, rounding = typical_pull(game, inside)
     # Beyond this precision, rounding in the pseudogradient would hide the curve. Without bounds,
     # the pseudogradient may be on another scale by then.
     end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (rounding / pull).max())
-    end = end if all(block.bounded for block in game.space.blocks) else 2 * end
+    end = end if game.space.bounded else 2 * end
     branch = Branch(game, geometry, 1 / pull, rounding, geometry.score(inside), _TILTS, end)
 
     def advance(place: Any, stage: Array) -> tuple[Any, Vector]:
@@ -171,7 +169,7 @@ def _polished(game: AbstractGame, start: Vector, wanted: Array | bool) -> tuple[
     def step(profile: Vector) -> tuple[Vector, Scalar, Vector]:
         units = Units.near(game, profile)
         # Unused actions get exact zeros.
-        unused = project(game.space, units.descend(game, profile)) == 0
+        unused = game.space.project(units.descend(game, profile)) == 0
         profile = jnp.where(unused & (jnp.abs(profile) <= 4 * eps * units.extent), 0, profile)
         mismatch, linear = jax.linearize(lambda at: units.mismatch(game, at), profile)
         error = units.error(mismatch)
@@ -182,7 +180,7 @@ def _polished(game: AbstractGame, start: Vector, wanted: Array | bool) -> tuple[
         moved = jnp.where(
             jnp.abs(profile - move) <= 2 * shift * jnp.abs(profile), 0, profile - move
         )
-        return profile, error, project(game.space, moved)
+        return profile, error, game.space.project(moved)
 
     return polish(step, start, wanted)
 
@@ -196,6 +194,6 @@ def _off_kinks(game: AbstractGame, profile: Vector) -> Array:
 
     def slope(side: int) -> Vector:
         at = point + side * reach * direction
-        return jax.jvp(lambda x: project(game.space, x), (at,), (direction,))[1]
+        return jax.jvp(lambda x: game.space.project(x), (at,), (direction,))[1]
 
     return jnp.all(jnp.abs(slope(1) - slope(-1)) <= 1e-3 * units.extent)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from mirrorjax.analysis._solve._units import Units, error_at, project
+from mirrorjax.analysis._solve._units import Units, error_at
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.games import AbstractGame
 
@@ -29,7 +29,7 @@ def approach(game: AbstractGame, start: Vector, rounds: Array) -> Vector:
 
     def advance(_: Array, now: _Descent) -> _Descent:
         gradient = game.operator(now.point)
-        leading = project(game.space, now.point - now.step * metric * gradient)
+        leading = game.space.project(now.point - now.step * metric * gradient)
         ahead = game.operator(leading)
         safe = 0.9 * jnp.sqrt(
             jnp.sum(jnp.square(leading - now.point) / metric)
@@ -37,7 +37,7 @@ def approach(game: AbstractGame, start: Vector, rounds: Array) -> Vector:
         )
         taken = (now.step <= safe) & jnp.isfinite(ahead).all()
         return _Descent(
-            jnp.where(taken, project(game.space, now.point - now.step * metric * ahead), now.point),
+            jnp.where(taken, game.space.project(now.point - now.step * metric * ahead), now.point),
             jnp.where(taken, jnp.minimum(1.2 * now.step, 0.9 * safe), now.step / 2),
             now.total + jnp.where(taken, now.step * leading, 0),
             now.weight + jnp.where(taken, now.step, 0),

@@ -48,9 +48,9 @@ def conclude(
     """The result for one member."""
     converged &= game.marker == 0
     strategy = strategy * jnp.where(converged, 1, jnp.nan)
-    bounded = all(block.bounded for block in game.space.blocks)
     residual = void_if_invalid(residual, game.marker)
-    return Equilibrium(strategy, residual, converged, gap(game, strategy) if bounded else None)
+    remaining = gap(game, strategy) if game.space.bounded else None
+    return Equilibrium(strategy, residual, converged, remaining)
 
 
 def warn_of_failures(result: Equilibrium, caller: str) -> Equilibrium:

@@ -52,7 +52,7 @@ class Units(NamedTuple):
 
     def mismatch(self, game: AbstractGame, profile: Vector) -> Vector:
         """The natural map in these units, which is zero exactly at an equilibrium."""
-        return profile - project(game.space, self.descend(game, profile))
+        return profile - game.space.project(self.descend(game, profile))
 
     def error(self, mismatch: Vector) -> Scalar:
         """The largest relative `mismatch`; infinite for NaN."""
@@ -126,7 +126,7 @@ def within_default(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
     Either allows for the rounding in large payoffs.
     """
     eps, tolerance = jnp.finfo(profile.dtype).eps, solve_tolerance(profile.dtype)
-    units, inside = Units.near(game, profile), interior(game.space)
+    units, inside = Units.near(game, profile), game.space.interior()
     gradient = game.operator(profile)
     rounding = 4 * jnp.linalg.norm(jnp.where(profile, units.rounding + eps * jnp.abs(profile), 0))
     mismatch = jnp.abs(units.mismatch(game, profile)) / units.extent
@@ -139,16 +139,6 @@ def within_default(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
         & jnp.all(mismatch <= tolerance + (tolerance * units.widest + units.rounding) / units.pull)
         & ~jnp.any(unbounded & far & (jnp.abs(gradient) > most))
     )
-
-
-def interior(space: Space) -> Vector:
-    """A profile well inside: uniform play in a finite game."""
-    return space.per_coordinate(lambda domain: domain.interior())
-
-
-def project(space: Space, point: Vector) -> Vector:
-    """The nearest profile."""
-    return space.per_coordinate(lambda domain, part: domain.project(part), point)
 
 
 def centred(space: Space, gradient: Vector, profile: Vector) -> Vector:

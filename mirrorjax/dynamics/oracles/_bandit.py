@@ -28,7 +28,7 @@ class Bandit(AbstractSampling):
     exploration: Any = option(default=0.0)
 
     def distribution(self, query: Query) -> Vector:
-        uniform = query.game.space.per_coordinate(lambda domain: domain.interior())
+        uniform = query.game.space.interior()
         share = self.exploration.at(query.time)
         return query.strategy + jnp.where(share <= 1, share, jnp.nan) * (uniform - query.strategy)
 
