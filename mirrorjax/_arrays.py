@@ -119,3 +119,14 @@ def common_float(tree: PyTree) -> np.dtype:
 def solve_tolerance(dtype: Any) -> float:
     """1e-10 in float64, and the same share of the digits in other precisions."""
     return float(jnp.finfo(dtype).eps) ** 0.64
+
+
+@jax.custom_jvp
+def unknown_slope(x: Array, where: Array | bool) -> Array:
+    """Zero, with the derivative NaN in `x` at the places `where`."""
+    return jnp.zeros_like(jnp.where(where, x, 0))
+
+
+unknown_slope.defjvps(
+    lambda tangent, _, __, where: jnp.where(where, tangent * jnp.where(where, jnp.nan, 0), 0), None
+)

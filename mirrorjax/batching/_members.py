@@ -102,4 +102,5 @@ def _flat_call(call: _Call, *arrays: Array) -> PyTree:
 
 def _member_type(array: Array, rank: int) -> jax.ShapeDtypeStruct:
     aval = jax.typeof(array)
-    return jax.ShapeDtypeStruct(aval.shape[rank:], aval.dtype, weak_type=aval.weak_type)
+    dtype = jax.dtypes.canonicalize_dtype(aval.dtype, allow_extended_dtype=True)
+    return jax.ShapeDtypeStruct(aval.shape[rank:], dtype, weak_type=aval.weak_type)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
@@ -70,16 +71,22 @@ class Layout:
         ]
 
     def per_coordinate(
-        self, fn: Callable[..., Array], blocks: Sequence[PyTree], *profiles: Array
-    ) -> Float[Array, " n"]:
-        """The profile of each player's `fn(its object, *its parts)`, a vector or a number."""
-        parts = [
-            jnp.broadcast_to(part.reshape(len(index), -1), index.shape).ravel()
-            for part, index in zip(
-                self._apply(fn, blocks, profiles), self._coordinates, strict=True
-            )
-        ]
-        return _in_order(parts, np.concatenate([index.ravel() for index in self._coordinates]))
+        self, fn: Callable[..., PyTree], blocks: Sequence[PyTree], *profiles: Array
+    ) -> Any:
+        """The profile of each player's `fn(its object, *its parts)`, a vector or a number.
+
+        If `fn` gives a tuple of those, this gives a tuple of profiles.
+        """
+        positions = np.concatenate([index.ravel() for index in self._coordinates])
+
+        def join(*parts: Array) -> Float[Array, " n"]:
+            flat = [
+                jnp.broadcast_to(part.reshape(len(index), -1), index.shape).ravel()
+                for part, index in zip(parts, self._coordinates, strict=True)
+            ]
+            return _in_order(flat, positions)
+
+        return jax.tree.map(join, *self._apply(fn, blocks, profiles))
 
     def per_player(
         self, fn: Callable[..., Array], blocks: Sequence[PyTree], *profiles: Array

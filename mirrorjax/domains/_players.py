@@ -75,7 +75,7 @@ class AbstractPlayers(AbstractBatched, Generic[T]):
             for group, row in self.layout.places
         )
 
-    def per_coordinate(self, fn: Callable[..., Array], *profiles: Array) -> Float[Array, " n"]:
+    def per_coordinate(self, fn: Callable[..., Any], *profiles: Array) -> Any:
         """The profile whose part for each player is `fn(its object, *its parts)`."""
         return self.layout.per_coordinate(fn, self.blocks, *profiles)
 

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PyTree
 
+from mirrorjax._arrays import unknown_slope
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax.batching import hoist
 from mirrorjax.domains import Scalar, Vector
@@ -225,17 +226,6 @@ class Records(eqx.Module):
                 own = call(self.own[name], state, params=None)
                 values[name] = jax.tree.map(lambda x: x * jnp.ones_like(state.time), own)
         return values
-
-
-@jax.custom_jvp
-def unknown_slope(x: Array, where: Array | bool) -> Array:
-    """Zero, with the derivative NaN in `x` at the places `where`."""
-    return jnp.zeros_like(jnp.where(where, x, 0))
-
-
-unknown_slope.defjvps(
-    lambda tangent, zero, _, where: tangent * jnp.where(where, jnp.nan, zero), None
-)
 
 
 def _unknown(request: Any) -> str:

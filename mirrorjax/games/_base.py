@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -42,6 +42,10 @@ class AbstractGame(AbstractBatched):
     def operator(self, profile: Vector) -> Vector:
         """The pseudogradient of one member."""
         return jax.grad(lambda own: self.unilateral_costs(own, profile).sum())(profile)
+
+    def levelled(self) -> Self:
+        """One member with the same best replies, less any constant that only adds rounding."""
+        return self
 
     @property
     def sizes(self) -> tuple[int, ...]:

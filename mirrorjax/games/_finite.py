@@ -1,10 +1,12 @@
 """Finite games, built from payoffs and played in mixed strategies."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, final
+from typing import Any, ClassVar, Self, final
 
 import equinox as eqx
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 from mirrorjax._arrays import Numbers, as_float, check_axes, require_finite
@@ -140,6 +142,10 @@ class NormalFormGame(AbstractFiniteGame):
             gradients.append(-tensor)
         return jnp.concatenate(gradients)
 
+    def levelled(self) -> Self:
+        tensors = tuple(_levelled(x, player) for player, x in enumerate(self.tensors))
+        return dataclasses.replace(self, tensors=tensors)
+
 
 @final
 class ZeroSumGame(AbstractFiniteGame):
@@ -153,6 +159,9 @@ class ZeroSumGame(AbstractFiniteGame):
     def operator(self, profile: Vector) -> Vector:
         row, column = self.split(profile)
         return jnp.concatenate([-matmul(self.matrix, column), matmul(row, self.matrix)])
+
+    def levelled(self) -> Self:
+        return dataclasses.replace(self, matrix=_levelled(self.matrix, (0, 1)))
 
 
 @final
@@ -168,3 +177,12 @@ class SymmetricGame(AbstractFiniteGame):
 
     def operator(self, profile: Vector) -> Vector:
         return -matmul(self.matrix, profile)
+
+    def levelled(self) -> Self:
+        return dataclasses.replace(self, matrix=_levelled(self.matrix, 0))
+
+
+def _levelled(payoffs: Array, axes: int | tuple[int, ...]) -> Array:
+    """`payoffs`, less the largest constant along `axes` that makes none of them larger."""
+    fixed = lax.stop_gradient(payoffs)
+    return payoffs - jnp.clip(0, fixed.min(axes, keepdims=True), fixed.max(axes, keepdims=True))

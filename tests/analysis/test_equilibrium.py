@@ -128,7 +128,7 @@ def test_float32_with_a_constant_in_the_payoffs(float32):
     tables = np.random.default_rng(0).normal(size=(2, 300, 5, 5))
     found = mj.equilibrium(mj.games.normal_form(*(tables + 100)))
     assert found.strategy.dtype == np.float32
-    assert mj.games.normal_form(*tables).gap(found.strategy).max() < 2e-3
+    assert mj.games.normal_form(*tables).gap(found.strategy).max() < 1e-4
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -149,6 +149,19 @@ def test_a_ruinous_action_does_not_hide_the_others(x64, ruin):
     with jax.enable_x64(x64):
         found = mj.equilibrium(mj.games.zero_sum([[3, -1], [-1, 0], [-ruin, -ruin]]))
     close(found.strategy, [0.2, 0.8, 0, 0.2, 0.8], 1e-12 if x64 else 1e-5)
+
+
+@pytest.mark.parametrize(("x64", "ruin"), [(False, 1e3), (True, 1e9)])
+def test_equilibria_that_rest_on_tiny_chances(x64, ruin):
+    random = np.random.default_rng(0)
+    tables = random.normal(size=(2, 300, 5, 5))
+    tables[0, :100, 0, 0] += ruin
+    tables[0, 100:200, 0, 0] -= ruin
+    tables[:, 200:] -= ruin * (random.random((2, 100, 5, 5)) < 0.1)
+    with jax.enable_x64(x64):
+        found = np.asarray(mj.equilibrium(mj.games.normal_form(*tables)).strategy, float)
+    assert np.any((found > 0) & (found < 10 / ruin))
+    assert mj.games.normal_form(*tables).gap(found).max() < (1e-6 if x64 else 1e-3)
 
 
 def test_zero_sum_values_match_linear_programming():
@@ -210,6 +223,17 @@ def test_second_derivatives_and_a_continuum_of_equilibria():
 
     curvature = jax.vmap(jax.hessian(lambda *args: heads(*args).strategy[0]), (None, 0))
     np.testing.assert_allclose(curvature(2.0, jnp.array([1.0, 0.0])), [4 / 125, np.nan])
+
+
+def test_many_route_flows_with_the_same_link_flows(float32):
+    random, nodes = np.random.default_rng(0), np.arange(16).reshape(4, 4)
+    links = [(x, x + 1) for x in nodes[:, :-1].flat] + [(x, x + 4) for x in nodes[:-1].flat]
+    trips = [(0, 15), (1, 15), (4, 15), (0, 11), (0, 14), (5, 15), (0, 10), (1, 11)]
+    demand, times = 10 ** random.uniform(-1, 1, (8, 8)), random.uniform(1, 2, len(links))
+    network = mj.games.RoadNetwork(links, trips, demand, times, capacity=random.uniform(1, 8, 24))
+    game = mj.games.routing(network)
+    flows = game.link_flows(mj.equilibrium(game).strategy)
+    close(flows, mj.wardrop(network, tol=1e-12).link_flows, 5e-3)
 
 
 @needs_data

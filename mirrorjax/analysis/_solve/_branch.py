@@ -25,6 +25,7 @@ _AIM = 0.1  # for the first correction of a step
 _LEAST_COSINE = 0.8  # between tangents before and after a step
 _BIFURCATION = 1e-3  # a step this short that reverses the orientation has not jumped branches
 _SHORTEST = 1e-6
+_CRAWL, _PATIENCE = 0.01, 200  # so many steps of less than this, on average, lead nowhere
 
 Position = Float[Array, " n+1"]
 
@@ -37,6 +38,7 @@ class Place(NamedTuple):
     orientation: Scalar
     length: Scalar  # of the next step
     steps: Array
+    lag: Scalar  # how many steps it has fallen behind a crawl
     attempt: Array
 
 
@@ -78,7 +80,8 @@ class Branch(NamedTuple):
         upward = jnp.zeros_like(position).at[-1].set(1)
         slope = jax.jvp(lambda at: self._mismatch(at, attempt), (position,), (upward,))[1]
         tangent = jnp.append(-slope / jnp.hypot(score, 1), 1)
-        return Place(position, tangent / jnp.abs(tangent).max(), one, one / 2, 0 * attempt, attempt)
+        tangent = tangent / jnp.abs(tangent).max()
+        return Place(position, tangent, one, one / 2, 0 * attempt, 0 * one, attempt)
 
     def strategy(self, place: Place) -> Vector:
         """The profile at `place`."""
@@ -88,7 +91,8 @@ class Branch(NamedTuple):
         """Go on to the log precision `target`. If the curve is lost, start on the next tilt."""
 
         def lost(place: Place) -> Array:
-            return ~(place.length >= _SHORTEST) | (place.steps > 1000 + 50 * place.position.size)
+            stuck = ~(place.length >= _SHORTEST) | (place.lag > _PATIENCE)
+            return stuck | (place.steps > 1000 + 50 * place.position.size)
 
         def advance(place: Place) -> Place:
             again = lost(place)
@@ -104,7 +108,7 @@ class Branch(NamedTuple):
     def _tilt(self, attempt: Array) -> Vector:
         count, sizes = len(self.tilts), jnp.array(self.tilts, self.prior.dtype)
         chosen = jnp.where(jnp.arange(count) == attempt, sizes, 0)
-        return (chosen[:, None] * (4 * generic(self.prior, count) - 3)).sum(0)
+        return (chosen[:, None] * generic(self.prior, count)).sum(0)
 
     def _accuracy(self, position: Position) -> Scalar:
         return jnp.clip(jnp.exp(position[-1]) * (self.weights * self.rounding).max(), *_ACCURACY)
@@ -141,7 +145,8 @@ class Branch(NamedTuple):
             length=jnp.where(lands, place.length, length * growth),
         )
         place = select(accepted, moved, place._replace(length=length / 2))
-        return place._replace(steps=place.steps + 1)
+        lag = jnp.maximum(place.lag + 1 - jnp.where(accepted, length / _CRAWL, 0), 0)
+        return place._replace(steps=place.steps + 1, lag=lag)
 
     def _correct(self, guess: Position, normal: Position, attempt: Array) -> _Correction:
         """Newton's method from `guess` to the curve, within the plane with that `normal`."""

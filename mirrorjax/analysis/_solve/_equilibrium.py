@@ -4,31 +4,41 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from mirrorjax._arrays import Numbers, as_float, cast_floats, common_float, require_positive
+from mirrorjax._arrays import (
+    Numbers,
+    as_float,
+    cast_floats,
+    common_float,
+    require_positive,
+    solve_tolerance,
+    unknown_slope,
+)
+from mirrorjax.analysis._solve._active_set import off_kinks, polished
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._extragradient import approach
 from mirrorjax.analysis._solve._newton import (
     MOST_DENSE,
-    differentiable_if,
     implicit,
-    polish,
-    solve_linear,
 )
 from mirrorjax.analysis._solve._pivoting import minimax
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
 from mirrorjax.analysis._solve._units import (
     Units,
-    generic,
+    has_run_off,
     typical_pull,
-    within_default,
 )
 from mirrorjax.batching import evaluate, leading
-from mirrorjax.domains import Scalar, Vector, as_profile, check_inside, contains
+from mirrorjax.domains import (
+    Scalar,
+    Vector,
+    as_profile,
+    check_inside,
+    contains,
+)
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, as_game, residual
 from mirrorjax.games._finite import ZeroSumGame
 
@@ -72,6 +82,7 @@ def find_equilibrium(game: AbstractGame) -> Float[Array, "... n"]:
 
 def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equilibrium:
     game, start = cast_floats((game, start), dtype := common_float((game, start)))
+    given, game = game, game.levelled()
     like = lax.stop_gradient(game.space.interior().astype(dtype))
     strategy, solved = implicit(
         lambda profile: Units.near(game, lax.stop_gradient(profile), 1).mismatch(game, profile),
@@ -79,11 +90,14 @@ def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equi
         like,
     )
     found = lax.stop_gradient(strategy)
-    distance = lax.stop_gradient(residual(game, found))
+    distance = lax.stop_gradient(residual(given, found))
     converged = solved == 1 if tol is None else distance <= tol
     if start is not None:
         converged &= contains(jnp, game.space, start)
-    return conclude(game, differentiable_if(_off_kinks(game, found), strategy), distance, converged)
+    # At a kink, even the numbers that only an unused action feels have no derivative.
+    felt = strategy.sum() + game.operator(found).sum()
+    strategy += unknown_slope(felt, ~off_kinks(game, found))
+    return conclude(given, strategy, distance, converged)
 
 
 class _Search(NamedTuple):
@@ -109,8 +123,9 @@ def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tup
         progress, near = lax.cond(
             now.stage == 0, lambda: (now.progress, guess), lambda: advance(now.progress, now.stage)
         )
-        found, error = _polished(game, near, guessed | (now.stage > 0))
-        solved = within_default(game, found)
+        doubt = jnp.finfo(near.dtype).eps ** (now.stage.astype(near.dtype) / 4)
+        found, error = polished(game, near, doubt, guessed | (now.stage > 0))
+        solved = (error <= solve_tolerance(found.dtype)) & ~has_run_off(game, found)
         if tol is not None:
             solved &= residual(game, found) <= tol
         best = jnp.where(solved | (error < now.error), found, now.best)
@@ -160,40 +175,3 @@ def _by_descent(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
         return point, point
 
     return origin, advance
-
-
-def _polished(game: AbstractGame, start: Vector, wanted: Array | bool) -> tuple[Vector, Scalar]:
-    """Semismooth Newton steps on the natural map."""
-    eps = jnp.finfo(start.dtype).eps
-
-    def step(profile: Vector) -> tuple[Vector, Scalar, Vector]:
-        units = Units.near(game, profile)
-        # Unused actions get exact zeros.
-        unused = game.space.project(units.descend(game, profile)) == 0
-        profile = jnp.where(unused & (jnp.abs(profile) <= 4 * eps * units.extent), 0, profile)
-        mismatch, linear = jax.linearize(lambda at: units.mismatch(game, at), profile)
-        error = units.error(mismatch)
-        # The shift keeps the step short where equilibria are not isolated.
-        shift = jnp.clip(1e-3 * error, 10 * eps, 1e-5)
-        move = solve_linear(lambda change: linear(change) + shift * change, mismatch)
-        # What the step all but cancels is taken for zero, which has no scale to be measured by.
-        moved = jnp.where(
-            jnp.abs(profile - move) <= 2 * shift * jnp.abs(profile), 0, profile - move
-        )
-        return profile, error, game.space.project(moved)
-
-    return polish(step, start, wanted)
-
-
-def _off_kinks(game: AbstractGame, profile: Vector) -> Array:
-    """Whether the active set stays the same under small changes."""
-    units, eps = Units.near(game, profile, 1), jnp.finfo(profile.dtype).eps
-    point = units.descend(game, profile)
-    direction = units.extent * (4 * generic(profile, 1)[0] - 3)
-    reach = 1000 * eps + 10 * units.rounding / units.pull
-
-    def slope(side: int) -> Vector:
-        at = point + side * reach * direction
-        return jax.jvp(lambda x: game.space.project(x), (at,), (direction,))[1]
-
-    return jnp.all(jnp.abs(slope(1) - slope(-1)) <= 1e-3 * units.extent)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.scipy.sparse.linalg import gmres
-from jaxtyping import Array, Bool
+from jaxtyping import Array
 
 from mirrorjax._linalg import solve_general
 from mirrorjax.analysis._solve._units import generic
@@ -93,16 +93,5 @@ def _solve_tangent(linear: Map, change: Vector) -> Vector:
         solve = functools.partial(
             lax.custom_linear_solve, linear, solve=checked, transpose_solve=checked
         )
-    isolated = jnp.abs(solve(generic(zero, 1)[0])).max() < eps**-0.8
+    isolated = jnp.abs(solve(generic(zero, 1, least=0.5)[0])).max() < eps**-0.8
     return solve(change) * jnp.where(isolated, 1, jnp.nan)
-
-
-@jax.custom_jvp
-def differentiable_if(defined: Bool[Array, ""], value: Vector) -> Vector:
-    """`value`, with NaN derivatives unless they are `defined`."""
-    return value
-
-
-@differentiable_if.defjvp
-def _differentiable_if_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
-    return differentiable_if(*primals), tangents[1] * jnp.where(primals[0], 1, jnp.nan)

@@ -54,7 +54,7 @@ def quantal_response(game: AbstractGame, temperature: Numbers | PerPlayer) -> Eq
 
 def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
     game, temperature = cast_floats((game, temperature), common_float((game, temperature)))
-    heat = jnp.stack(temperature)
+    given, game, heat = game, game.levelled(), jnp.stack(temperature)
     heat = heat if len(heat) == 1 else heat[np.repeat(np.arange(len(heat)), game.sizes)]
     heat = jnp.where(heat > 0, heat, jnp.nan)
     geometry, zero = smooth_geometry(game.space), jnp.zeros(sum(game.sizes), heat.dtype)
@@ -82,7 +82,7 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
     strategy = geometry.choice(implicit(mismatch, search, zero)[0])
     found = lax.stop_gradient(strategy)
     residual = lax.stop_gradient(jnp.linalg.norm(found - geometry.choice(respond(found))))
-    return conclude(game, strategy, residual, residual <= _tolerance(game, found, heat))
+    return conclude(given, strategy, residual, residual <= _tolerance(game, found, heat))
 
 
 def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:

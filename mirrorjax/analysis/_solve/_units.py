@@ -1,6 +1,5 @@
 """A game's own units, so that solving does not depend on the scale of payoffs or strategies."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -10,8 +9,12 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from mirrorjax._arrays import solve_tolerance
+from mirrorjax.batching import select
 from mirrorjax.domains import AbstractDomain, Ball, Scalar, Simplex, Space, Vector
 from mirrorjax.games import AbstractGame, residual
+
+_CORNERS = 5
+_OUTLIER = 30  # times the typical size
 
 
 class Units(NamedTuple):
@@ -34,25 +37,22 @@ class Units(NamedTuple):
         extent = space.per_coordinate(_extent, jnp.maximum(jnp.abs(profile), least))
         gradient, changes = _probe(game, profile, jnp.stack([jnp.abs(profile), extent]))
 
-        def size(which: int, domain: AbstractDomain, *vectors: Vector) -> Array:
+        def sizes(domain: AbstractDomain, *vectors: Vector) -> tuple[Array, Array, Array]:
             if isinstance(domain, Simplex):
-                return _on_simplex(*vectors)[which]
-            return _elsewhere(domain, *vectors[1:])[which]
+                return _on_simplex(*vectors)
+            return _elsewhere(domain, *vectors[1:])
 
-        pull, widest, level = (
-            space.per_coordinate(functools.partial(size, which), profile, gradient, *changes)
-            for which in range(3)
-        )
+        pull, widest, level = space.per_coordinate(sizes, profile, gradient, *changes)
         pull = jnp.where(pull > 0, pull, 1)
         return lax.stop_gradient(cls(extent, pull, widest, 4 * eps * level))
 
-    def descend(self, game: AbstractGame, profile: Vector) -> Vector:
-        """A gradient step of the players' own size, before it is projected."""
-        return profile - self.extent / self.pull * game.operator(profile)
+    def push(self, game: AbstractGame, profile: Vector) -> Vector:
+        """The pseudogradient, as a step of the players' own size."""
+        return self.extent / self.pull * game.operator(profile)
 
     def mismatch(self, game: AbstractGame, profile: Vector) -> Vector:
         """The natural map in these units, which is zero exactly at an equilibrium."""
-        return profile - game.space.project(self.descend(game, profile))
+        return profile - game.space.project(profile - self.push(game, profile))
 
     def error(self, mismatch: Vector) -> Scalar:
         """The largest relative `mismatch`; infinite for NaN."""
@@ -89,29 +89,41 @@ def _elsewhere(
 
 
 def typical_pull(game: AbstractGame, profile: Vector) -> tuple[Vector, Vector]:
-    """The size of each player's pseudogradient, and the rounding in it, ignoring a few outliers."""
-    eps = jnp.finfo(profile.dtype).eps
-    extent = game.space.per_coordinate(lambda _, part: jnp.abs(part).max(), profile)
+    """The size of each player's pseudogradient, and the rounding in it, ignoring outliers.
+
+    Mixing spreads a few ruinous payoffs over all actions, so some pure profiles are looked at too.
+    """
+    space, eps = game.space, jnp.finfo(profile.dtype).eps
+    extent = space.per_coordinate(lambda _, part: jnp.abs(part).max(), profile)
     gradient, changes = _probe(game, profile, extent[None])
+    at_corners = jax.vmap(lambda draw: game.operator(space.per_coordinate(_corner, profile, draw)))(
+        generic(profile, _CORNERS)
+    )
 
-    def middle(values: Array) -> Array:
-        return jnp.nanquantile(values, 0.5, axis=-1, method="lower", keepdims=True).astype(
-            values.dtype
-        )
+    def spread(rows: Float[Array, "k n"]) -> tuple[Float[Array, "k 1"], Float[Array, "k 1"]]:
+        level, apart = _median(jnp.abs(rows)), jnp.abs(rows - _median(rows))
+        return _median(jnp.where(apart > 4 * eps * level.sum(), apart, jnp.nan)), level
 
-    def level(_: AbstractDomain, *vectors: Vector) -> Array:
-        return middle(jnp.abs(jnp.stack(vectors))).sum()
-
-    def pull(domain: AbstractDomain, *vectors: Vector) -> Array:
-        rows = jnp.stack(vectors)
+    def sizes(domain: AbstractDomain, *vectors: Vector) -> tuple[Array, Array]:
+        mixed, pure = jnp.split(jnp.stack(vectors), [len(vectors) - _CORNERS])
         if not isinstance(domain, Simplex):
-            return jnp.abs(rows).sum(0).max()
-        apart, size = jnp.abs(rows - middle(rows)), level(domain, *vectors)
-        spread = jnp.nansum(middle(jnp.where(apart > 4 * eps * size, apart, jnp.nan)))
-        return jnp.where(spread > 0, spread, size)
+            return jnp.abs(mixed).sum(0).max(), _median(jnp.abs(mixed)).sum()
+        pull, level = map(jnp.nansum, spread(mixed))
+        pure_pull, pure_level = (_median(x[:, 0])[0] for x in spread(pure))
+        pull, level = select(_OUTLIER * pure_pull < pull, (pure_pull, pure_level), (pull, level))
+        return jnp.where(pull > 0, pull, level), level
 
-    pulls, levels = (game.space.per_coordinate(f, gradient, *changes) for f in (pull, level))
+    pulls, levels = space.per_coordinate(sizes, gradient, *changes, *at_corners)
     return lax.stop_gradient((jnp.where(pulls > 0, pulls, 1), 4 * eps * levels))
+
+
+def _corner(domain: AbstractDomain, strategy: Vector, draw: Vector) -> Vector:
+    return domain.mass * (draw == draw.max()) if isinstance(domain, Simplex) else strategy
+
+
+def _median(values: Array) -> Array:
+    middle = jnp.nanquantile(values, 0.5, axis=-1, method="lower", keepdims=True)
+    return middle.astype(values.dtype)
 
 
 def error_at(game: AbstractGame, profile: Vector) -> Scalar:
@@ -120,25 +132,27 @@ def error_at(game: AbstractGame, profile: Vector) -> Scalar:
     return units.error(units.mismatch(game, profile))
 
 
-def within_default(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
-    """Whether the residual is within the default tolerance, both as it is and in the game's units.
+def shortfall(game: AbstractGame, profile: Vector, units: Units) -> Scalar:
+    """The residual, both as it is and in the game's `units`, to compare with the default tolerance.
 
-    Either allows for the rounding in large payoffs.
+    Either allows for the rounding in large payoffs. It is infinite for NaN.
     """
     eps, tolerance = jnp.finfo(profile.dtype).eps, solve_tolerance(profile.dtype)
-    units, inside = Units.near(game, profile), game.space.interior()
-    gradient = game.operator(profile)
     rounding = 4 * jnp.linalg.norm(jnp.where(profile, units.rounding + eps * jnp.abs(profile), 0))
-    mismatch = jnp.abs(units.mismatch(game, profile)) / units.extent
-    # Where there is no equilibrium, a point may run off until its own rounding hides that.
-    far = jnp.abs(profile) > jnp.abs(inside) / eps ** (1 / 3)
+    absolute = residual(game, profile) / (1 + rounding / tolerance)
+    leeway = 1 + (units.widest + units.rounding / tolerance) / units.pull
+    relative = units.error(units.mismatch(game, profile) / leeway)
+    return jnp.where(jnp.isnan(absolute), jnp.inf, jnp.maximum(absolute, relative))
+
+
+def has_run_off(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
+    """Where there is no equilibrium, a point may run off until its own rounding hides that."""
+    if game.space.bounded:
+        return jnp.bool_(False)
+    share, inside = jnp.finfo(profile.dtype).eps ** (1 / 3), game.space.interior()
     unbounded = game.space.per_coordinate(lambda domain: jnp.asarray(not domain.bounded))
-    most = eps ** (1 / 3) * jnp.abs(game.operator(inside)).max()
-    return (
-        (residual(game, profile) <= tolerance + rounding)
-        & jnp.all(mismatch <= tolerance + (tolerance * units.widest + units.rounding) / units.pull)
-        & ~jnp.any(unbounded & far & (jnp.abs(gradient) > most))
-    )
+    pushed = jnp.abs(game.operator(profile)) > share * jnp.abs(game.operator(inside)).max()
+    return jnp.any(unbounded & pushed & (jnp.abs(profile) > jnp.abs(inside) / share))
 
 
 def centred(space: Space, gradient: Vector, profile: Vector) -> Vector:
@@ -150,9 +164,9 @@ def centred(space: Space, gradient: Vector, profile: Vector) -> Vector:
     return space.per_coordinate(centre, gradient, profile)
 
 
-def generic(like: Vector, rows: int) -> jax.Array:
-    """Fixed vectors in no special position, with entries between 0.5 and 1."""
-    return jnp.asarray(np.random.default_rng(0).uniform(0.5, 1, (rows, like.size)), like.dtype)
+def generic(like: Vector, rows: int, least: float = -1) -> jax.Array:
+    """Fixed vectors in no special position, with entries between `least` and 1."""
+    return jnp.asarray(np.random.default_rng(0).uniform(least, 1, (rows, like.size)), like.dtype)
 
 
 def _probe(

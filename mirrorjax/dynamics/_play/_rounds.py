@@ -9,13 +9,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
+from mirrorjax._arrays import unknown_slope
 from mirrorjax.batching import isolated, select
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._random import Draws, Stream
-from mirrorjax.dynamics._records import Point, Records, unknown_slope
+from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._rounding import Lost
 from mirrorjax.dynamics._schedules import Setting
 from mirrorjax.dynamics._state import Outcome, State
