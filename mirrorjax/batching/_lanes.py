@@ -57,7 +57,9 @@ class Tile:
                 continue
             results = self._apply(eqn, operands)
             results = results if isinstance(results, list | tuple) else [results]
-            if self.reuse is not None and results and _has_lanes(results[0], eqn.outvars[0]):
+            # A lone member's values have no lanes, and are worth keeping all the same.
+            costly = results and (self.width == 1 or _has_lanes(results[0], eqn.outvars[0]))
+            if self.reuse is not None and costly:
                 self.reuse.note(eqn, operands, results)
             write(eqn.outvars, results)
         return self._widen(read(jaxpr.outvars), jaxpr.outvars, widen)
