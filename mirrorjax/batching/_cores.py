@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,8 @@ from mirrorjax.batching._tiles import (
     run_tiles,
     shapes_of,
 )
+
+T = TypeVar("T")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _JOBS_PER_CORE = 4  # evens out slow tiles, and bounds the memory held beside the results
@@ -108,7 +110,7 @@ def _run_on_threads(
 
     avals = shaped(program.out_avals)
     if tiling.members * sum(x.size * x.dtype.itemsize for x in avals) <= _FEW_BYTES:
-        return _joined(tiling, list(_pool().map(lambda i: jax.block_until_ready(run(i)), firsts)))
+        return _joined(tiling, _shared_out(lambda i: jax.block_until_ready(run(i)), firsts))
 
     # Large results are written in place, so that they are never held twice.
     results = [_aligned((tiling.members, *aval.shape), aval.dtype) for aval in avals]
@@ -118,14 +120,27 @@ def _run_on_threads(
             rows = result[first * tiling.width : (first + tiles) * tiling.width]
             rows[...] = np.asarray(output)[: len(rows)]
 
-    list(_pool().map(write, firsts))
+    _shared_out(write, firsts)
     with jax.default_device(device):
         return jax.device_put([x.reshape(*tiling.batch, *x.shape[1:]) for x in results])
 
 
+def _shared_out(job: Callable[[int], T], firsts: Sequence[int]) -> list[T]:
+    """`map`, on all cores. The caller works from the end, so a brief job waits for no thread."""
+    futures = [_pool().submit(job, first) for first in firsts[:-1]]
+    try:
+        own = {firsts[-1]: job(firsts[-1])}
+        for first, future in zip(firsts[-2::-1], reversed(futures), strict=True):
+            own[first] = job(first) if future.cancel() else future.result()
+        return [own[first] for first in firsts]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_CORES, "mirrorjax")
+    return ThreadPoolExecutor(_CORES - 1, "mirrorjax")
 
 
 @functools.partial(jax.jit, static_argnums=0)
