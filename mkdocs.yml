@@ -60,7 +60,7 @@ plugins:
         python:
           options:
             extensions: [docs/_doctests.py]
-            filters: ["!^_", "!^(marker|as_game|own_costs|clock_name|describe)$"]
+            filters: ["!^_", "!^(marker|as_game|own_costs|RoadGraph|beckmann|travel_times|clock_name|describe)$"]
             inherited_members: [ok, status]
             members_order: source
             merge_init_into_class: true

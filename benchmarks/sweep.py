@@ -85,10 +85,8 @@ class Case(NamedTuple):
         ours = jax.jit(ours) if self.jit else ours
         axes = (0 if self.own_games else None, 0, 0)
         baseline = jax.jit(jax.vmap(functools.partial(self._plain, step=step), axes))
-        keys, start = (
-            jax.random.split(key, self.members),
-            mj.Scores(scores.reshape(len(scores), -1)),
-        )
+        keys = jax.random.split(key, self.members)
+        start = mj.Scores(scores.reshape(len(scores), -1))
         answer = functools.cache(lambda: np.asarray(baseline(numbers, scores, keys), float))
 
         def error(result: Array) -> float:
@@ -118,10 +116,8 @@ class Case(NamedTuple):
         return mj.play(game, mirror, start, rounds, step_size=step, **options)[self.record]
 
     def _plain(self, numbers: Array, score: Array, key: Array, step: float) -> Array:
-        field, choice = (
-            (plain.cournot if self.firms else plain.zero_sum)(numbers),
-            MAPS[self.mirror][1],
-        )
+        field = (plain.cournot if self.firms else plain.zero_sum)(numbers)
+        choice = MAPS[self.mirror][1]
         if self.flow:
             choose = jax.vmap(choice)
             end = baselines.solve(lambda x: -field(choose(x)), score, step * self.rounds, step, 1)

@@ -151,10 +151,8 @@ def stochastic_cournot(paths: int = 8192) -> Workload:
     (intercept, unit_costs, matrices, steps, end, eps), start = MARKET, np.ones(8)
 
     # Strategies are an Ornstein-Uhlenbeck process, so their mean and covariance have closed forms.
-    coupling, inverse = (
-        np.kron([[2, 1], [1, 2]], np.eye(4)),
-        np.linalg.inv(scipy.linalg.block_diag(*matrices)),
-    )
+    coupling = np.kron([[2, 1], [1, 2]], np.eye(4))
+    inverse = np.linalg.inv(scipy.linalg.block_diag(*matrices))
     rest = np.linalg.solve(coupling, (intercept - unit_costs).ravel())
     decay, stationary = scipy.linalg.expm(-inverse @ coupling * end), eps * np.linalg.inv(coupling)
     mean, covariance = rest + decay @ (start - rest), stationary - decay @ stationary @ decay.T
@@ -163,10 +161,8 @@ def stochastic_cournot(paths: int = 8192) -> Workload:
         sample = np.asarray(result, np.float64)
         return max(np.abs(sample.mean(0) - mean).max(), np.abs(np.cov(sample.T) - covariance).max())
 
-    game, mirror = (
-        mj.games.cournot(intercept, unit_costs),
-        mj.PerPlayer(*map(mj.Quadratic, matrices)),
-    )
+    game = mj.games.cournot(intercept, unit_costs)
+    mirror = mj.PerPlayer(*map(mj.Quadratic, matrices))
     starts, key, noise = jnp.ones((paths, 8)), jax.random.key(0), mj.noise.Hessian(eps)
     path = functools.partial(
         baselines.noisy_cournot,
@@ -196,10 +192,8 @@ def exp3(runs: int = 8192) -> Workload:
     def error(result: Array) -> float:
         # There is no closed form, so the moments are compared with those of many more baseline
         # runs.
-        sample, many = (
-            np.asarray(result),
-            np.concatenate([baseline(starts, k) for k in jax.random.split(key, 8)]),
-        )
+        sample = np.asarray(result)
+        many = np.concatenate([baseline(starts, k) for k in jax.random.split(key, 8)])
         return max(
             np.abs(sample.mean(0) - many.mean(0)).max(), np.abs(sample.std(0) - many.std(0)).max()
         )
@@ -217,10 +211,8 @@ def exp3(runs: int = 8192) -> Workload:
 
 
 def optimistic(count: int = 8192) -> Workload:
-    payoffs, rule = (
-        jnp.asarray(np.random.default_rng(0).normal(size=(count, 5, 5))),
-        mj.rules.Optimistic(),
-    )
+    payoffs = jnp.asarray(np.random.default_rng(0).normal(size=(count, 5, 5)))
+    rule = mj.rules.Optimistic()
     run, games = functools.partial(baselines.optimistic, 0.1, 500), mj.games.zero_sum(payoffs)
     baseline = jax.jit(jax.vmap(run))
     return Workload(

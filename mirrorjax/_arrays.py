@@ -85,10 +85,10 @@ def as_count(value: Any, name: str) -> int:
     return int(value)
 
 
-def require_positive(value: Array, name: str) -> Bool[Array, "..."] | bool:
-    """`require` that `value` is positive and finite."""
-    message = f"`{name}` must be positive and finite."
-    return require(lambda xp, x: (x > 0) & xp.isfinite(x), value, message=message)
+def require_positive(value: Array, name: str, own_axes: int = 0) -> Bool[Array, "..."] | bool:
+    """`require` that `value` is positive and finite throughout its last `own_axes` axes."""
+    axes, message = tuple(range(-own_axes, 0)), f"`{name}` must be positive and finite."
+    return require(lambda xp, x: ((x > 0) & xp.isfinite(x)).all(axes), value, message=message)
 
 
 def require_nonnegative(value: Array, name: str) -> Bool[Array, "..."] | bool:
@@ -114,6 +114,11 @@ def common_float(tree: PyTree) -> np.dtype:
     arrays = filter(eqx.is_array, jax.tree.leaves(tree))
     kinds = {(x.dtype, getattr(x, "weak_type", False)): x for x in arrays}
     return jnp.result_type(float, *filter(eqx.is_inexact_array, kinds.values()))
+
+
+def promoted(tree: PyTree) -> PyTree:
+    """Give every floating leaf the precision that they promote to."""
+    return cast_floats(tree, common_float(tree))
 
 
 def solve_tolerance(dtype: Any) -> float:

@@ -37,6 +37,12 @@ def test_docstrings(float32):
     assert not any(result.failed for result in results)
 
 
+def test_packages_use_only_each_others_exports():
+    for path in ROOT.glob("mirrorjax/*/**/*.py"):
+        reached = re.findall(r"from mirrorjax\.([a-z]\w*)[\w.]*\._", path.read_text("utf-8"))
+        assert set(reached) <= {path.relative_to(ROOT).parts[1]}, path
+
+
 def test_public_names():
     assert set(mj.__all__) == {
         *("Ball", "Box", "Orthant", "Parameters", "Reals", "Simplex", "PerPlayer"),

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from mirrorjax._arrays import Numbers, cast_floats, common_float, is_traced
+from mirrorjax._arrays import Numbers, is_traced, promoted
 from mirrorjax.analysis._face import as_point, as_tolerance, find_face
 from mirrorjax.analysis._wording import name_cases, tally
 from mirrorjax.batching import evaluate
@@ -61,7 +61,7 @@ def classify(game: AbstractGame, profile: Numbers, *, tol: Numbers | None = None
 
 
 def _on_member(game: AbstractGame, profile: Vector, tol: Scalar | None) -> Classification:
-    game, profile = cast_floats((game, profile), common_float((game, profile)))
+    game, profile = promoted((game, profile))
     face = find_face(game, profile, tol)
     valid = (game.marker == 0) & contains(jnp, game.space, profile)
     nash = valid & (face.balanced & (face.margin >= 0)).all()

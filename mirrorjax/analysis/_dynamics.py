@@ -9,8 +9,7 @@ from jaxtyping import Array, Bool, Float, PyTree
 
 from mirrorjax._arrays import Numbers, as_float, as_params, require, require_positive
 from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics import AdaptiveStep, Run, flow, play
-from mirrorjax.dynamics._start import Start
+from mirrorjax.dynamics import AdaptiveStep, Run, Start, flow, play
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import AbstractMirror
 

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mirrorjax._arrays import Numbers, cast_floats, common_float
+from mirrorjax._arrays import Numbers, cast_floats, common_float, promoted
 from mirrorjax._linalg import cholesky, matmul
 from mirrorjax.analysis._dynamics import Constant, check_constant
 from mirrorjax.analysis._face import as_point
 from mirrorjax.analysis._solve import find_equilibrium
 from mirrorjax.batching import evaluate, leading, void_if_invalid
 from mirrorjax.domains import PerPlayer, Scalar, Vector, as_profile
-from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.dynamics import as_setting
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import (
     AbstractKernel,
@@ -58,8 +58,8 @@ def coupling(
         mirror=as_mirrors(mirror, space),
         scores=leading(as_profile(scores, space, "scores"), 1),
         equilibrium=centre,
-        rate=Setting(rate, "rate", space, sign="positive"),
-        temperature=Setting(temperature, "temperature", space, sign="positive"),
+        rate=as_setting(rate, "rate", space, sign="positive"),
+        temperature=as_setting(temperature, "temperature", space, sign="positive"),
     )
 
 
@@ -95,9 +95,7 @@ def _coupling(**numbers: Any) -> Scalar:
 
 
 def _log_density(game: AbstractGame, mirror: Mirrors, profile: Vector) -> Scalar:
-    game, mirror, profile = cast_floats(
-        (game, mirror, profile), common_float((game, mirror, profile))
-    )
+    game, mirror, profile = promoted((game, mirror, profile))
 
     def own(kernel: AbstractKernel, strategy: Vector) -> Scalar:
         hessian, domain = jax.hessian(kernel.potential)(strategy), kernel.domain

@@ -16,9 +16,8 @@ from jaxtyping import Array, Bool
 from mirrorjax._linalg import Matrix, matmul
 from mirrorjax.analysis._face import ROUNDING, Face, along, find_face
 from mirrorjax.domains import Reals, Scalar, Vector
-from mirrorjax.dynamics import LearnerState, Scores
+from mirrorjax.dynamics import Learner, LearnerState, Scores
 from mirrorjax.dynamics import learner as online_learner
-from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics.rules import AbstractRule
 from mirrorjax.games import affine
 from mirrorjax.mirrors import Euclidean, Geometry, scale_finite

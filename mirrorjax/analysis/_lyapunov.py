@@ -14,9 +14,7 @@ from mirrorjax.analysis._dynamics import Dynamics, choose, per_member
 from mirrorjax.analysis._face import along
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Space
-from mirrorjax.dynamics import Run, Scores
-from mirrorjax.dynamics._driver import report_failures
-from mirrorjax.dynamics._status import Status
+from mirrorjax.dynamics import Run, Scores, Status
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 
@@ -93,7 +91,7 @@ def _stretches(
     first = dynamics.run(start, 0 * (horizon - since)[..., None], [])
     logs, status = _follow(dynamics, first, since, horizon, count)
     fresh = jnp.where(first.ok, status, 0)  # the others have been reported
-    report_failures(Status(fresh), {"start": None, "magnet": None}, caller, stacklevel=4)
+    Status(fresh).warn(caller, stacklevel=4)
     return logs
 
 

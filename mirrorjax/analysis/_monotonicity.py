@@ -1,6 +1,5 @@
 """How strongly monotone a game is, relative to a mirror map."""
 
-import functools
 from typing import Any, NamedTuple, final
 
 import equinox as eqx
@@ -11,8 +10,8 @@ from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from mirrorjax._arrays import as_count, cast_floats, common_float, is_traced
+from mirrorjax._degree import degree
 from mirrorjax._linalg import cholesky, matmul, solve_general
-from mirrorjax.analysis._structure import degree, potential, steep_players
 from mirrorjax.batching import evaluate, member_keys, void_if_invalid
 from mirrorjax.domains import PerPlayer, Scalar, Space, Vector
 from mirrorjax.games import AbstractGame, as_game
@@ -92,7 +91,7 @@ def _on_member(
     pairs = _Pairs(game, Geometry(mirror, game.space))
     centre = game.space.interior().astype(dtype)
     affine = degree(game.operator, centre) <= 1
-    quadratic = degree(functools.partial(potential, pairs.geometry), centre) <= 2
+    quadratic = degree(pairs.geometry.potential, centre) <= 2
 
     mu, witness = pairs.flattest(centre)
     monotone, exact = mu >= 0, jnp.asarray(affine and quadratic)
@@ -101,7 +100,7 @@ def _on_member(
         witness = jnp.where(affine & ~monotone & ~(found < 0), witness, nearest)
         if affine:
             # Toward a steep boundary the divergence grows without bound, and an affine F does not.
-            exact = monotone & ((mu == 0) | steep_players(pairs.geometry).any())
+            exact = monotone & ((mu == 0) | pairs.geometry.steep_players().any())
             mu = jnp.where(exact, 0, jnp.fmin(mu, found))
         else:
             mu, monotone = found, found >= 0
@@ -122,7 +121,7 @@ class _Pairs(NamedTuple):
         gradients = jax.vmap(self.game.operator)(pair)
         product = ((gradients[0] - gradients[1]) * (y - z)).sum()
         noise = _ROUNDING * eps * (jnp.abs(gradients).sum(0) * jnp.abs(pair).sum(0)).sum()
-        heights = jax.vmap(functools.partial(potential, self.geometry))(pair)
+        heights = jax.vmap(self.geometry.potential)(pair)
         divergence = heights[1] - heights[0] - (self.geometry.score(y) * (z - y)).sum()
         ratio = jnp.where(jnp.abs(product) <= noise, 0, product) / divergence
         usable = jnp.isfinite(ratio + noise) & (divergence > eps**0.75 * jnp.abs(heights).sum())
@@ -133,7 +132,7 @@ class _Pairs(NamedTuple):
         basis, eps = _tangents(self.game.space, y.dtype), jnp.finfo(y.dtype).eps
         if not basis.size:
             return jnp.full((), jnp.inf, y.dtype), jnp.stack([y, y])
-        metric = jax.hessian(functools.partial(potential, self.geometry))(y)
+        metric = jax.hessian(self.geometry.potential)(y)
         frame = solve_general(cholesky(matmul(basis, matmul(metric, basis.T))), basis)
         jacobian = jax.jacfwd(self.game.operator)(y)
         slopes = matmul(frame, matmul(jacobian, frame.T))

@@ -10,13 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from mirrorjax._arrays import cast_floats, common_float, is_traced
+from mirrorjax._arrays import common_float, is_traced, promoted
 from mirrorjax.analysis._face import ROUNDING
 from mirrorjax.analysis._wording import brief
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import AbstractDomain, Vector
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, as_game
-from mirrorjax.games._finite import NormalFormGame, ZeroSumGame
 
 _MOST_PROFILES = 2**24  # of a game that has no table of payoffs
 _CHUNK = 1024
@@ -89,13 +88,11 @@ def pure_equilibria(game: AbstractGame) -> PureEquilibria:
     >>> pure_equilibria(mj.games.hawk_dove())
     PureEquilibria(2, 2 strict: (0, 1), (1, 0))
     """
-    if not isinstance(as_game(game), AbstractFiniteGame):
+    if not isinstance(game := as_game(game), AbstractFiniteGame):
         raise ValueError(
             f"`pure_equilibria` needs a finite game, not {game!r}. Use `mj.equilibrium`."
         )
-    if not isinstance(game, NormalFormGame | ZeroSumGame) and (
-        math.prod(game.sizes) > _MOST_PROFILES
-    ):
+    if math.prod(game.sizes) > _MOST_PROFILES and game.tables is None:
         raise ValueError(
             f"`pure_equilibria` tries every profile, up to {_MOST_PROFILES:,}, and {game!r} has "
             "more. `mj.analysis.basins` finds the strict ones that learning reaches."
@@ -104,12 +101,10 @@ def pure_equilibria(game: AbstractGame) -> PureEquilibria:
 
 
 def _on_member(game: AbstractFiniteGame) -> PureEquilibria:
-    if isinstance(game, NormalFormGame):
-        nash, strict = _from_tables(game.tensors)
-    elif isinstance(game, ZeroSumGame):
-        nash, strict = _from_tables((game.matrix, -game.matrix))
+    if (tables := game.tables) is not None and not game.plays_itself:
+        nash, strict = _from_tables(tables)
     else:
-        nash, strict = _from_operator(cast_floats(game, common_float(game)))
+        nash, strict = _from_operator(promoted(game))
     valid = game.marker == 0
     return PureEquilibria(nash & valid, strict & valid, jnp.where(valid, nash.sum(), -1))
 

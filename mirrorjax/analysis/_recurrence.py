@@ -13,7 +13,6 @@ from mirrorjax.analysis._dynamics import Dynamics, choose
 from mirrorjax.batching import leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.dynamics import FirstTime, Run, Scores, State, Status
-from mirrorjax.dynamics._driver import report_failures
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 
@@ -56,7 +55,7 @@ def recurrence(
     gap = jnp.where(gone, left, 0) / _LOOKS_TO_LEAVE
     back, later = _crossing(dynamics, first, horizon * gone, radius, -one, left, gap, one)
     fresh = jnp.where(first.ok, jnp.where(gone, later, status), 0)
-    report_failures(Status(fresh), {"start": None, "magnet": None}, "recurrence", stacklevel=3)
+    Status(fresh).warn("recurrence", stacklevel=3)
     return jnp.where(gone, back, jnp.nan)
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Complex, Float
 
-from mirrorjax._arrays import Numbers, cast_floats, common_float, is_traced
+from mirrorjax._arrays import Numbers, is_traced, promoted
 from mirrorjax._linalg import Matrix, matmul
 from mirrorjax.analysis._dynamics import Constant, check_constant
 from mirrorjax.analysis._face import ROUNDING, as_point, as_tolerance, tolerance
@@ -15,11 +15,8 @@ from mirrorjax.analysis._linearise import Linearised, linearise, round_matrix
 from mirrorjax.analysis._wording import brief, name_cases, tally
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import PerPlayer, Scalar, contains
-from mirrorjax.dynamics._arguments import learner_arguments
-from mirrorjax.dynamics._learner import Learner
-from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.dynamics import Learner, as_rule, as_setting, learner_arguments
 from mirrorjax.dynamics.rules import AbstractRule, Plain
-from mirrorjax.dynamics.rules._base import as_rule
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 
@@ -102,7 +99,7 @@ def stability(
         _on_member,
         **arguments,
         profile=as_point(profile, game.space, "profile"),
-        speed=Setting(1.0 if speed is None else speed, name, game.space),
+        speed=as_setting(1.0 if speed is None else speed, name, game.space),
         rule=None if step_size is None else as_rule(Plain() if rule is None else rule),
         alternate=bool(alternate),
         tol=as_tolerance(tol),
@@ -112,7 +109,7 @@ def stability(
 def _on_member(
     rule: AbstractRule | None, alternate: bool, tol: Scalar | None, **numbers: Any
 ) -> Stability:
-    numbers = cast_floats(numbers, common_float(numbers))
+    numbers = promoted(numbers)
     profile, speed = numbers.pop("profile"), numbers.pop("speed")
     learner, status = Learner.build(**numbers)
     space, tol = learner.game.space, tolerance(tol, profile)

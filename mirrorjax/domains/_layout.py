@@ -50,6 +50,10 @@ class Layout:
             starts[list(group), None] + np.arange(self.sizes[group[0]]) for group in self.groups
         ]
 
+    def split(self, profiles: Any) -> list[Any]:
+        """The parts of profiles `(..., n)` by player."""
+        return [profiles[..., start:stop] for start, stop in itertools.pairwise(self.offsets)]
+
     def gather(self, profile: Any) -> list[Any]:
         """The parts of profiles `(..., n)` by group, each `(..., players, size)`."""
         parts = []

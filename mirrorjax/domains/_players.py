@@ -1,7 +1,7 @@
 """One object for each player: as users write it, and stacked for computing."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Generic, TypeVar, final
+from typing import Any, Generic, Self, TypeVar, final
 
 import equinox as eqx
 import jax
@@ -49,23 +49,22 @@ class AbstractPlayers(AbstractBatched, Generic[T]):
     blocks: tuple[T, ...]
     layout: Layout = eqx.field(static=True)
 
-    def __init__(
-        self, objects: Sequence[T], sizes: Sequence[int], kinds: Sequence[Hashable], name: str
-    ) -> None:
+    @classmethod
+    def of(
+        cls, objects: Sequence[T], sizes: Sequence[int], kinds: Sequence[Hashable], name: str
+    ) -> Self:
         """Players are grouped where their objects, `sizes` and `kinds` are alike."""
         distinct = {id(each): each for each in objects}
         forms = {key: _form(each) for key, each in distinct.items()}
         batch = batch_shape(**{name: list(distinct.values())})
-        self.layout = Layout.grouping(
-            sizes, [(forms[id(x)], k) for x, k in zip(objects, kinds, strict=True)]
-        )
-        self.blocks = tuple(
-            stack([objects[i] for i in group], batch) for group in self.layout.groups
-        )
+        alike = [(forms[id(each)], kind) for each, kind in zip(objects, kinds, strict=True)]
+        layout = Layout.grouping(sizes, alike)
+        blocks = tuple(stack([objects[i] for i in group], batch) for group in layout.groups)
         with jax.ensure_compile_time_eval():
-            self.marker = jnp.full(batch, 0.0)
-        for block in filter(is_traced, self.blocks):
-            self.marker = jnp.where((block.marker == 0).all(-1), self.marker, jnp.nan)
+            marker = jnp.full(batch, 0.0)
+        for block in filter(is_traced, blocks):
+            marker = jnp.where((block.marker == 0).all(-1), marker, jnp.nan)
+        return cls(marker, blocks, layout)
 
     def unstack(self) -> tuple[T, ...]:
         """The object of each player."""

@@ -57,7 +57,8 @@ def as_space(domains: Domains, players: int | None = None, name: str = "domains"
         )
     if players not in (None, len(listed)):
         raise ValueError(f"`{name}` lists {len(listed)} domains, but there are {players} players.")
-    return Space(list(listed), [domain.size for domain in listed], [None] * len(listed), name)
+    sizes = [domain.size for domain in listed]
+    return Space.of(list(listed), sizes, [None] * len(sizes), name)
 
 
 def as_profile(value: Numbers, space: Space, name: str) -> Float[Array, "*batch n"]:

@@ -10,7 +10,7 @@ from mirrorjax._arrays import Numbers, is_traced, require
 from mirrorjax.batching import batch_shape, is_eager, leading, member_keys
 from mirrorjax.domains import PerPlayer, as_profile, check_inside
 from mirrorjax.dynamics._run import Run
-from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.dynamics._schedules import Option, as_setting
 from mirrorjax.dynamics._start import Start, as_start
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import AbstractMirror, as_mirrors
@@ -31,8 +31,8 @@ def learner_arguments(
     return {
         "game": game,
         "mirror": as_mirrors(mirror, space),
-        "temperature": Setting(temperature, "temperature", space, sign="positive"),
-        "discount": Setting(discount, "discount", space),
+        "temperature": as_setting(temperature, "temperature", space, sign="positive"),
+        "discount": as_setting(discount, "discount", space),
         "magnet": None if magnet is None else leading(as_profile(magnet, space, "magnet"), 1),
     }
 

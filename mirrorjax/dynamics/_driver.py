@@ -1,7 +1,6 @@
 """Running a batch and recording it: the part of a run that does not depend on how it steps."""
 
 import abc
-import warnings
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -146,12 +145,12 @@ def observe(
 
 
 _REFUSALS = {
-    "start_without_score": (
+    Cause.start_without_score: (
         "start",
         "`start` has no finite strategy or score under this mirror map. Start from a profile "
         "inside the domain; on an Orthant, LogBarrier takes only negative scores.",
     ),
-    "invalid_magnet": (
+    Cause.invalid_magnet: (
         "magnet",
         "`magnet` has no finite score under this mirror map. Move it inside the domain.",
     ),
@@ -178,26 +177,16 @@ def finish(
         player_names=game.player_names,
         action_names=game.action_names,
     )
-    report_failures(run.status, arguments, caller, stacklevel=4)
+    report_failures(end.status, arguments, caller, stacklevel=4)
     return run
 
 
-def report_failures(
-    status: Status, arguments: dict[str, Any], caller: str, stacklevel: int
-) -> None:
+def report_failures(codes: Array, arguments: dict[str, Any], caller: str, stacklevel: int) -> None:
     """Where concrete, raise for a bad value that only running could show, and warn of the rest."""
-    if is_traced(status.code) or not np.asarray(status.code).any():
+    if is_traced(codes) or not np.asarray(codes).any():
         return
-    failures = {cause: count for cause, count in status.counts().items() if cause != "ok"}
     continued = isinstance(getattr(arguments["start"], "value", None), End)
     for cause, (name, message) in _REFUSALS.items():
-        if cause in failures and not continued and not is_traced(arguments[name]):
+        if cause in np.asarray(codes) and not continued and not is_traced(arguments[name]):
             raise ValueError(message)
-    if failures:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.items())
-        warnings.warn(
-            f"{caller}: {sum(failures.values()):,} of {status.code.size:,} members failed "
-            f"({causes}), and hold NaN from then on. See `ok` and `status`.",
-            RuntimeWarning,
-            stacklevel=stacklevel,
-        )
+    Status(codes).warn(caller, stacklevel + 1)

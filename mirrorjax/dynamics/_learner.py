@@ -84,7 +84,7 @@ class Learner(eqx.Module):
         """`score + change`, recentred. Changes too small to show are kept until they add up."""
         if lost is None:
             return self.recentre(score + change), None
-        shift = self.geometry.score_shift(score + change + self.pinned)
+        shift = self.game.space.score_shift(score + change + self.pinned)
         return add_compensated(score, lost, change - shift)
 
     def reset(self, time: Scalar, score: Vector, lost: Lost) -> tuple[Vector, Lost]:
@@ -100,4 +100,4 @@ class Learner(eqx.Module):
 
     def recentre(self, score: Vector) -> Vector:
         """Drop each simplex's common constant, which would grow until it ate the precision."""
-        return score - self.geometry.score_shift(score + self.pinned)
+        return score - self.game.space.score_shift(score + self.pinned)

@@ -24,6 +24,11 @@ class AbstractSchedule(AbstractBatched):
     @abc.abstractmethod
     def __call__(self, time: Scalar) -> Scalar: ...
 
+    @property
+    def steady(self) -> Array | None:
+        """Its value, if it was given as a plain number."""
+        return None
+
 
 Option = Numbers | Callable[[Any], Any] | PerPlayer
 """A number or batch of numbers, a schedule, or one of those for each player."""
@@ -56,14 +61,27 @@ class _Constant(AbstractSchedule):
     def __call__(self, time: Scalar) -> Scalar:
         return self.scale
 
+    @property
+    def steady(self) -> Array:
+        return self.scale
+
 
 @final
-class _Function(AbstractSchedule):
+class Multiple(AbstractSchedule):
+    """`scale` times a schedule that is a function, such as one of optax's."""
+
     marker: Array
+    scale: Array
     function: Callable[[Scalar], Any]
 
+    def __init__(self, scale: Numbers, function: Callable[[Scalar], Any]) -> None:
+        self.marker, self.scale, self.function = assemble(
+            scale=leading(as_float(scale, "scale")), function=as_function(function, "function")
+        )
+
     def __call__(self, time: Scalar) -> Scalar:
-        return expect_shape(self.function(time), (), "schedule").astype(self.marker.dtype)
+        value = expect_shape(self.function(time), (), "schedule")
+        return self.scale * value.astype(self.scale.dtype)
 
 
 Sign = Literal["positive", "not negative", "any"]
@@ -79,20 +97,6 @@ class Setting(eqx.Module):
     schedule: AbstractSchedule | Players[AbstractSchedule]
     sign: Sign = eqx.field(static=True)
 
-    def __init__(
-        self, option: Option, name: str, space: Space, *, sign: Sign = "not negative"
-    ) -> None:
-        self.sign = sign
-        if type(option) is float or type(option) is int:
-            self.schedule = _steady(option, name, sign, jax.enable_x64.value)
-            return
-        schedules, sizes = as_schedules(option, name, sign), space.layout.sizes
-        if isinstance(schedules, PerPlayer):
-            schedules = Players(
-                schedules.for_players(len(sizes), name), sizes, [None] * len(sizes), name
-            )
-        self.schedule = schedules
-
     def at(self, time: Scalar) -> Array:
         """One member's value: a number, or one for each coordinate. NaN where it is not allowed."""
         if isinstance(self.schedule, Players):
@@ -100,6 +104,17 @@ class Setting(eqx.Module):
         else:
             value = self.schedule(time)
         return jnp.where(_allowed(jnp, value, self.sign), value, jnp.nan)
+
+
+def as_setting(option: Option, name: str, space: Space, *, sign: Sign = "not negative") -> Setting:
+    """Check the option `name` against the players."""
+    if type(option) is float or type(option) is int:
+        return _number_setting(option, name, sign, jax.enable_x64.value)
+    schedules, sizes = as_schedules(option, name, sign), space.layout.sizes
+    if isinstance(schedules, PerPlayer):
+        each = schedules.for_players(len(sizes), name)
+        schedules = Players.of(each, sizes, [None] * len(sizes), name)
+    return Setting(schedules, sign)
 
 
 def option(*, sign: Sign = "not negative", **options: Any) -> Any:
@@ -118,7 +133,7 @@ class Options(eqx.Module):
         """A copy with a `Setting` for each option."""
         signs = self._signs()
         settings = [
-            Setting(getattr(self, name), name, space, sign=sign) for name, sign in signs.items()
+            as_setting(getattr(self, name), name, space, sign=sign) for name, sign in signs.items()
         ]
         return (
             eqx.tree_at(lambda x: [getattr(x, name) for name in signs], self, settings)
@@ -142,8 +157,8 @@ def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:
 
 def has_function(tree: PyTree) -> bool:
     """Whether a schedule in `tree` is a user's function, which might do anything."""
-    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, _Function))
-    return any(isinstance(node, _Function) for node in nodes)
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Multiple))
+    return any(isinstance(node, Multiple) for node in nodes)
 
 
 def as_schedules(
@@ -174,16 +189,16 @@ def decay_power(schedules: AbstractSchedule | PerPlayer, name: str) -> tuple[flo
 
 
 @functools.lru_cache(maxsize=1024)
-def _steady(number: float, name: str, sign: Sign, x64: bool) -> AbstractSchedule:
+def _number_setting(number: float, name: str, sign: Sign, x64: bool) -> Setting:
     """Most calls repeat their numbers, and checking one costs as much as a small run."""
-    return _as_schedule(number, name, sign)
+    return Setting(_as_schedule(number, name, sign), sign)
 
 
 def _as_schedule(option: Any, name: str, sign: Sign) -> AbstractSchedule:
     if isinstance(option, AbstractSchedule):
         schedule = option
     elif callable(option):
-        schedule = _Function(*assemble(function=as_function(option, name)))
+        schedule = Multiple(1, option)
     else:
         schedule = as_constant(as_float(option, name))
     if isinstance(schedule, _Constant | PowerLaw):

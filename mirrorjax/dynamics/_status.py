@@ -1,6 +1,7 @@
 """Why a member failed."""
 
 import enum
+import warnings
 from typing import Any, final
 
 import equinox as eqx
@@ -52,6 +53,19 @@ class Status(eqx.Module):
         """How many members ended in each way."""
         found = np.bincount(np.ravel(self.code))
         return {Cause(code).name: int(count) for code, count in enumerate(found) if count}
+
+    def warn(self, caller: str, stacklevel: int) -> None:
+        """Warn if members have failed, unless that is hidden behind a transformation."""
+        if is_traced(self.code):
+            return
+        if failures := {cause: count for cause, count in self.counts().items() if cause != "ok"}:
+            causes = ", ".join(f"{count:,} {cause}" for cause, count in failures.items())
+            warnings.warn(
+                f"{caller}: {sum(failures.values()):,} of {self.code.size:,} members failed "
+                f"({causes}), and hold NaN from then on. See `ok` and `status`.",
+                RuntimeWarning,
+                stacklevel=stacklevel,
+            )
 
     def __getitem__(self, index: Any) -> "Status":
         return Status(self.code[index])

@@ -9,7 +9,7 @@ import diffrax
 
 from mirrorjax import domains, dynamics, games, mirrors
 from mirrorjax.batching import AbstractBatched
-from mirrorjax.experiment._schema import is_expressible
+from mirrorjax.experiment._schema import is_expressible, parameters
 from mirrorjax.experiment._toml import kind_name
 
 Kinds = dict[str, Callable[..., Any]]
@@ -25,6 +25,7 @@ def kinds_of(argument: str) -> Kinds:
         if not name.startswith(("Abstract", "as_"))
         and _builds(export, base)
         and is_expressible(export)
+        and "marker" not in parameters(export)  # such a class is built by a function
     }
 
 

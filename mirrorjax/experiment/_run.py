@@ -168,10 +168,8 @@ class Experiment:
     def _compute(self, grid: Grid, shard: Shard, watch: Watcher) -> None:
         todo = shard.own(self.store.missing(grid))
         total = sum(map(grid.cells, shard.own(range(grid.count))))
-        done, simulator = (
-            total - sum(map(grid.cells, todo)),
-            Simulator(self.config, self.plan, grid),
-        )
+        done = total - sum(map(grid.cells, todo))
+        simulator = Simulator(self.config, self.plan, grid)
         watch(done, total)
         for index in todo:
             path, size = self.store.chunk(grid, index), grid.cells(index)

@@ -66,11 +66,8 @@ def _solve_game(game: AbstractGame, options: Table) -> Solution:
         "gap": None if found.gap is None else _plain(found.gap),
         "residual": _plain(found.residual),
         "converged": bool(found.converged),
+        "payoffs": _plain(game.payoffs(found.strategy)) if game.has_costs else None,
     }
-    try:
-        data["payoffs"] = _plain(game.payoffs(found.strategy))
-    except ValueError:  # a variational inequality has none
-        data["payoffs"] = None
     facts = {"Converged": "yes" if found.converged else "no"}
     facts |= {x.title(): f"{data[x]:.2e}" for x in ("gap", "residual") if data[x] is not None}
     if not found.converged:
@@ -109,7 +106,7 @@ def _solve_network(net: Path, trips: Path, options: Table) -> Solution:
 
 
 def _profile(game: AbstractGame, strategy: Any) -> Table:
-    parts = np.split(np.asarray(strategy), np.cumsum(game.sizes)[:-1])
+    parts = game.space.layout.split(np.asarray(strategy))
     known = game.action_names or [None] * len(parts)
     return {
         "strategies": [_plain(part) for part in parts],

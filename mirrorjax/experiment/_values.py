@@ -10,13 +10,7 @@ from jaxtyping import PRNGKeyArray
 from mirrorjax.domains import PerPlayer
 from mirrorjax.experiment._files import Files
 from mirrorjax.experiment._kinds import Kinds, kinds_of, solvers
-from mirrorjax.experiment._schema import (
-    check_arguments,
-    is_static,
-    parameters,
-    suggest,
-    takes_text,
-)
+from mirrorjax.experiment._schema import check_arguments, is_static, parameters, suggest, takes_text
 from mirrorjax.experiment._toml import Table, kind_name, quote
 
 _RANGES = {"linear": np.linspace, "log": np.geomspace}

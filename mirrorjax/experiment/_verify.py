@@ -28,10 +28,8 @@ def prepare_verification(config: Config) -> Callable[[], Report]:
         raise ValueError(
             f"Claims are verified for one game and map, but `sweep` varies {swept[0]}."
         )
-    table, steps = (
-        {"horizon": _HORIZON} | (settings.verify or {}),
-        (MirrorDifferentialGame, MirrorDifferentialGame.verify),
-    )
+    table = {"horizon": _HORIZON} | (settings.verify or {})
+    steps = (MirrorDifferentialGame, MirrorDifferentialGame.verify)
     builder = config.builder()
     known = [name for step in steps for name in parameters(step) if name not in _SUPPLIED]
     for name in table.keys() - known:

@@ -13,11 +13,26 @@ from mirrorjax.games._classics import (
     rock_paper_scissors,
     shapley,
 )
-from mirrorjax.games._congestion import RoadNetwork, RoutingGame, braess, congestion, routing
+from mirrorjax.games._congestion import (
+    RoadGraph,
+    RoadNetwork,
+    RoutingGame,
+    beckmann,
+    braess,
+    congestion,
+    routing,
+    travel_times,
+)
 from mirrorjax.games._contest import kelly, tullock
 from mirrorjax.games._continuous import continuous
 from mirrorjax.games._cournot import cournot
-from mirrorjax.games._finite import AbstractFiniteGame, normal_form, symmetric, zero_sum
+from mirrorjax.games._finite import (
+    AbstractFiniteGame,
+    ZeroSumGame,
+    normal_form,
+    symmetric,
+    zero_sum,
+)
 from mirrorjax.games._gan import GaussianGan, gaussian_gan
 from mirrorjax.games._isoelastic import isoelastic_cournot
 from mirrorjax.games._polymatrix import polymatrix
@@ -35,12 +50,15 @@ __all__ = [
     "AbstractFiniteGame",
     "AbstractGame",
     "GaussianGan",
+    "RoadGraph",
     "RoadNetwork",
     "RoutingGame",
+    "ZeroSumGame",
     "affine",
     "aggregative",
     "as_game",
     "battle_of_the_sexes",
+    "beckmann",
     "braess",
     "congestion",
     "continuous",
@@ -69,6 +87,7 @@ __all__ = [
     "shapley",
     "shared_constraints",
     "symmetric",
+    "travel_times",
     "tullock",
     "variational",
     "zero_sum",

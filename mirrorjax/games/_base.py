@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, cast_floats, common_float
+from mirrorjax._arrays import Numbers, common_float, promoted
 from mirrorjax.batching import (
     AbstractBatched,
     Leading,
@@ -31,6 +31,9 @@ class AbstractGame(AbstractBatched):
     """
 
     space: eqx.AbstractVar[Space]
+
+    has_costs: ClassVar[bool] = True
+    """False if it is known only by its pseudogradient."""
 
     @abc.abstractmethod
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
@@ -174,7 +177,7 @@ def residual(game: AbstractGame, profile: Vector) -> Scalar:
 def _on_member(
     formula: Callable[[AbstractGame, Vector], Array], game: AbstractGame, y: Vector
 ) -> Array:
-    game, y = cast_floats((game, y), common_float((game, y)))
+    game, y = promoted((game, y))
     return void_if_invalid(formula(game, y), game.marker)
 
 

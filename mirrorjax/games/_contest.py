@@ -6,14 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from mirrorjax._arrays import (
-    Numbers,
-    as_float,
-    check_axes,
-    require,
-    require_nonnegative,
-    require_positive,
-)
+from mirrorjax._arrays import Numbers, as_float, check_axes, require_nonnegative, require_positive
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import Orthant, Scalar, Space, Vector, as_space
 from mirrorjax.games._base import AbstractGame
@@ -35,11 +28,7 @@ def tullock(values: Numbers, exponent: Numbers = 1, reserve: Numbers = 0) -> Abs
     check_axes(values, "values", None, meaning="(players,)")
     exponent, reserve = as_float(exponent, "exponent"), as_float(reserve, "reserve")
     parts = assemble(
-        require(
-            lambda xp, x: ((x > 0) & xp.isfinite(x)).all(-1),
-            values,
-            message="`values` must be positive and finite.",
-        ),
+        require_positive(values, "values", 1),
         require_positive(exponent, "exponent"),
         require_nonnegative(reserve, "reserve"),
         space=as_space(Orthant(1), values.shape[-1]),

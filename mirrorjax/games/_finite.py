@@ -27,10 +27,8 @@ def normal_form(
     """
     if not payoffs:
         raise ValueError("`normal_form` needs one payoff tensor for each player.")
-    count, tensors = (
-        len(payoffs),
-        {f"payoffs[{i}]": as_float(x, f"payoffs[{i}]") for i, x in enumerate(payoffs)},
-    )
+    count = len(payoffs)
+    tensors = {f"payoffs[{i}]": as_float(x, f"payoffs[{i}]") for i, x in enumerate(payoffs)}
     first = tensors["payoffs[0]"]
     check_axes(
         first, "payoffs[0]", *[None] * count, meaning=f"one axis for each of the {count} players"
@@ -46,7 +44,7 @@ def normal_form(
         **{name: leading(tensor, count) for name, tensor in tensors.items()},
     )
     return NormalFormGame(
-        marker=marker, space=space, tensors=tuple(arrays), labels=_Labels(sizes, players, actions)
+        marker=marker, space=space, tensors=tuple(arrays), labels=Labels(sizes, players, actions)
     )
 
 
@@ -57,7 +55,7 @@ def zero_sum(
     matrix = as_float(payoffs, "payoffs")
     check_axes(matrix, "payoffs", None, None, meaning="(rows, columns)")
     sizes = matrix.shape[-2:]
-    return ZeroSumGame(**_from_matrix(matrix, sizes), labels=_Labels(sizes, players, actions))
+    return ZeroSumGame(**_from_matrix(matrix, sizes), labels=Labels(sizes, players, actions))
 
 
 def symmetric(payoffs: Numbers, *, actions: Names = None) -> AbstractGame:
@@ -68,7 +66,7 @@ def symmetric(payoffs: Numbers, *, actions: Names = None) -> AbstractGame:
     sizes = matrix.shape[-1:]
     return SymmetricGame(
         **_from_matrix(matrix, sizes),
-        labels=_Labels(sizes, None, None if actions is None else [actions]),
+        labels=Labels(sizes, None, None if actions is None else [actions]),
     )
 
 
@@ -78,7 +76,9 @@ def _from_matrix(matrix: Array, sizes: tuple[int, ...]) -> dict[str, Any]:
     return dict(zip(("marker", "space", "matrix"), parts, strict=True))
 
 
-class _Labels(eqx.Module):
+class Labels(eqx.Module):
+    """The names of a finite game's players and actions, where known."""
+
     players: tuple[str, ...] | None = eqx.field(static=True)
     actions: tuple[tuple[str, ...] | None, ...] | None = eqx.field(static=True)
 
@@ -106,13 +106,18 @@ def _names(names: Names, count: int, argument: str) -> tuple[str, ...] | None:
 class AbstractFiniteGame(AbstractGame):
     """A game whose costs are linear in each player's own strategy."""
 
-    labels: eqx.AbstractVar[_Labels]
+    labels: eqx.AbstractVar[Labels]
 
     plays_itself: ClassVar[bool] = False
     """Whether a player is a population, whose opponents are drawn from its own strategy."""
 
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
         return self.space.per_player(lambda _, part: part.sum(), own * self.operator(profile))
+
+    @property
+    def tables(self) -> tuple[Array, ...] | None:
+        """Each player's payoffs `[..., a_1, ..., a_N]`, or None if they are not held that way."""
+        return None
 
     @property
     def player_names(self) -> tuple[str, ...] | None:
@@ -130,7 +135,11 @@ class NormalFormGame(AbstractFiniteGame):
     marker: Array
     space: Space
     tensors: tuple[Array, ...]
-    labels: _Labels
+    labels: Labels
+
+    @property
+    def tables(self) -> tuple[Array, ...]:
+        return self.tensors
 
     def operator(self, profile: Vector) -> Vector:
         strategies, gradients = self.split(profile), []
@@ -154,7 +163,11 @@ class ZeroSumGame(AbstractFiniteGame):
     marker: Array
     space: Space
     matrix: Array
-    labels: _Labels
+    labels: Labels
+
+    @property
+    def tables(self) -> tuple[Array, ...]:
+        return self.matrix, -self.matrix
 
     def operator(self, profile: Vector) -> Vector:
         row, column = self.split(profile)
@@ -171,9 +184,14 @@ class SymmetricGame(AbstractFiniteGame):
     marker: Array
     space: Space
     matrix: Array
-    labels: _Labels
+    labels: Labels
 
     plays_itself: ClassVar[bool] = True
+
+    @property
+    def tables(self) -> tuple[Array, ...]:
+        """Those of two members of the population."""
+        return self.matrix, self.matrix.mT
 
     def operator(self, profile: Vector) -> Vector:
         return -matmul(self.matrix, profile)

@@ -5,7 +5,7 @@ from typing import final
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from mirrorjax._arrays import Numbers, as_float, check_axes, require, require_finite
+from mirrorjax._arrays import Numbers, as_float, check_axes, require_finite, require_positive
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import Orthant, Space, Vector, as_space
 from mirrorjax.games._base import AbstractGame
@@ -33,14 +33,7 @@ def isoelastic_cournot(
     numbers = {"demand": demand, "elasticity": elasticity, "capacity": capacity}
     numbers = {name: as_float(x, name) for name, x in numbers.items()}
     positive = {name: x[..., None] for name, x in numbers.items()} | {"supply_elasticities": supply}
-    checks = [
-        require(
-            lambda xp, x: ((x > 0) & xp.isfinite(x)).all(-1),
-            x,
-            message=f"`{name}` must be positive and finite.",
-        )
-        for name, x in positive.items()
-    ]
+    checks = [require_positive(x, name, 1) for name, x in positive.items()]
     parts = assemble(
         require_finite(unit_costs, "unit_costs", 1),
         *checks,

@@ -13,7 +13,7 @@ from mirrorjax._arrays import Numbers, as_count, as_float, check_axes, is_traced
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import Simplex, Space, Vector, as_space
 from mirrorjax.games._base import AbstractGame
-from mirrorjax.games._finite import AbstractFiniteGame, Names, _Labels
+from mirrorjax.games._finite import AbstractFiniteGame, Labels, Names
 
 Pairs = Int[np.ndarray, "edges 2"]
 
@@ -81,7 +81,7 @@ def from_entries(
         space=space,
         entries=entries,
         pattern=_Pattern.of(pairs, sizes),
-        labels=_Labels(sizes, players, actions),
+        labels=Labels(sizes, players, actions),
     )
 
 
@@ -168,7 +168,7 @@ class PolymatrixGame(AbstractFiniteGame):
     space: Space
     entries: Array
     pattern: _Pattern = eqx.field(static=True)
-    labels: _Labels
+    labels: Labels
 
     def operator(self, profile: Vector) -> Vector:
         rows, columns = self.pattern.indices

@@ -1,7 +1,7 @@
 """Variational inequalities: games given by their pseudogradient alone."""
 
 from collections.abc import Callable
-from typing import final
+from typing import ClassVar, final
 
 from jaxtyping import Array, Float, PyTree
 
@@ -33,6 +33,8 @@ class VariationalGame(AbstractGame):
     space: Space
     function: Callable[..., Vector]
     params: PyTree
+
+    has_costs: ClassVar[bool] = False
 
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
         raise ValueError(

@@ -10,7 +10,6 @@ import numpy as np
 
 from mirrorjax._files import committing
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, normal_form
-from mirrorjax.games._finite import NormalFormGame, SymmetricGame, ZeroSumGame
 from mirrorjax.io._text import read_text
 from mirrorjax.io._tokens import Tokens, quote
 
@@ -150,15 +149,9 @@ def _read_rest(
 
 def _payoffs_by_profile(game: AbstractFiniteGame) -> np.ndarray:
     """A row of payoffs for each pure profile, the first player's action varying fastest."""
-    match game:
-        case NormalFormGame():
-            tensors = np.array(game.tensors, float)
-        case ZeroSumGame() | SymmetricGame():
-            matrix = np.array(game.matrix, float)
-            tensors = np.array([matrix, matrix.T if game.plays_itself else -matrix])
-        case _:
-            return np.concatenate([game.payoffs(y) for y in _pure_profiles(game)], dtype=float)
-    return tensors.ravel("F").reshape(-1, len(tensors))
+    if (tables := game.tables) is None:
+        return np.concatenate([game.payoffs(y) for y in _pure_profiles(game)], dtype=float)
+    return np.array(tables, float).ravel("F").reshape(-1, len(tables))
 
 
 def _pure_profiles(game: AbstractFiniteGame) -> Iterator[np.ndarray]:

@@ -10,13 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from mirrorjax._arrays import (
-    Numbers,
-    as_count,
-    common_float,
-    require,
-    require_positive,
-)
+from mirrorjax._arrays import Numbers, as_count, common_float, require, require_positive
 from mirrorjax._functions import as_function, expect_shape
 from mirrorjax._linalg import matmul
 from mirrorjax.batching import member_keys, select

@@ -8,8 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from mirrorjax._degree import degree
 from mirrorjax._linalg import Matrix, matmul, solve_definite
-from mirrorjax.analysis._structure import degree
 from mirrorjax.domains import (
     AbstractDomain,
     AbstractUnconstrained,

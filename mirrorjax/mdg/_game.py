@@ -55,11 +55,9 @@ class MirrorDifferentialGame(AbstractBatched):
         eps: Numbers = 0.0,
     ) -> None:
         space = as_game(game).space
-        mirrors, horizon, eps = (
-            as_mirrors(mirror, space),
-            as_float(horizon, "horizon"),
-            as_float(eps, "eps"),
-        )
+        mirrors = as_mirrors(mirror, space)
+        horizon = as_float(horizon, "horizon")
+        eps = as_float(eps, "eps")
         checks = [require_nonnegative(horizon, "horizon"), require_nonnegative(eps, "eps")]
         noisy = is_traced(eps) or eps.ndim > 0 or np.asarray(eps) > 0
         if noisy:
@@ -143,10 +141,8 @@ class MirrorDifferentialGame(AbstractBatched):
     ) -> Float[Array, "... N"]:
         """`c_i + <p_i, u>`, for a `costate` `(..., N, n)`; by default `self.costate(scores)`."""
         if costate is not None:
-            costate, shape = (
-                as_float(costate, "costate"),
-                (len(self.game.sizes), sum(self.game.sizes)),
-            )
+            costate = as_float(costate, "costate")
+            shape = (len(self.game.sizes), sum(self.game.sizes))
             check_axes(costate, "costate", *shape, meaning=f"{shape}, one row for each player")
         return on_members(
             Member.hamiltonian,

@@ -4,7 +4,6 @@ Everything is written in `z = (x, 1)`, so that one matrix holds a quadratic, a l
 term, and the three Riccati equations become one.
 """
 
-import functools
 from typing import Any, final
 
 import equinox as eqx
@@ -20,8 +19,8 @@ from mirrorjax._arrays import (
     require_finite,
     require_nonnegative,
 )
+from mirrorjax._degree import degree
 from mirrorjax._linalg import Matrix, cholesky, matmul, solve_definite
-from mirrorjax.analysis._structure import degree, potential
 from mirrorjax.batching import AbstractBatched, evaluate, leading, void_if_invalid
 from mirrorjax.domains import AbstractUnconstrained, Reals, Vector
 from mirrorjax.dynamics import Scores, flow
@@ -142,7 +141,7 @@ def linear_quadratic(mdg: Any) -> LinearQuadraticGame:
 def _weights(member: Member) -> tuple[Array, ...]:
     """The weights and the covariance, then a marker: NaN unless own costs are strictly convex."""
     origin, owns = jnp.zeros_like(member.equilibrium), ownership(member.game.sizes)
-    regularizer = functools.partial(potential, member.geometry)
+    regularizer = member.geometry.potential
     if degree(member.game.operator, origin) > 1 or degree(regularizer, origin) > 2:
         raise ValueError(
             "The linear-quadratic form needs an affine pseudogradient and quadratic mirror maps, "

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from mirrorjax._arrays import cast_floats, common_float
+from mirrorjax._arrays import promoted
 from mirrorjax._functions import call, expect_shape
 from mirrorjax._linalg import matmul
 from mirrorjax.batching import evaluate, void_if_invalid
@@ -109,5 +109,5 @@ def on_members(formula: Callable[..., Any], mdg: Any, **arguments: Any) -> Any:
 
 
 def _on_member(formula: Callable[..., Any], mdg: Any, **arguments: Any) -> Any:
-    mdg, arguments = cast_floats((mdg, arguments), common_float((mdg, arguments)))
+    mdg, arguments = promoted((mdg, arguments))
     return void_if_invalid(formula(Member.of(mdg), **arguments), mdg.marker)

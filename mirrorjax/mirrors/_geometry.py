@@ -6,10 +6,10 @@ from typing import final
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from mirrorjax.batching import map_arrays
-from mirrorjax.domains import Layout, PerPlayer, Players, Space, Vector
+from mirrorjax.domains import Layout, PerPlayer, Players, Scalar, Space, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 
@@ -34,7 +34,7 @@ def as_mirrors(mirror: Mirrors | PerPlayer, space: Space) -> Mirrors:
                 f"`mj.PerPlayer(a, b, ...)` of them, not {each!r:.80}."
             )
     if isinstance(mirror, PerPlayer):
-        return Players(maps, layout.sizes, [group for group, _ in layout.places], "mirror")
+        return Players.of(maps, layout.sizes, [group for group, _ in layout.places], "mirror")
     return mirror
 
 
@@ -101,9 +101,13 @@ class Geometry(eqx.Module):
             lambda kernel, p, x: kernel.coupling(p, x), self.kernels, strategy, score
         )
 
-    def score_shift(self, score: Vector) -> Vector:
-        """What can be taken from `score` without changing any strategy."""
-        return self.per_coordinate(lambda kernel, x: kernel.domain.score_shift(x), score)
+    def potential(self, strategy: Vector) -> Scalar:
+        """The sum of the players' regularizers, up to a constant."""
+        return self.layout.per_player(lambda own, y: own.potential(y), self.kernels, strategy).sum()
+
+    def steep_players(self) -> Bool[Array, " N"]:
+        """Whose score is infinite on the boundary."""
+        return self.layout.per_player(lambda kernel: kernel.is_steep(), self.kernels)
 
     def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
         """The score after the noise alone has run for a step, the variance of `normals`."""

@@ -64,10 +64,8 @@ class ConvexNetwork(AbstractMirror):
         faint = np.full(width, 4 * _FIRST_CURVATURE / width)
         inner = as_float(normal((width, size)) if inner is None else inner, "inner")
         bias = as_float(np.zeros(width) if bias is None else bias, "bias")
-        outer, scale = (
-            as_float(faint if outer is None else outer, "outer"),
-            as_float(scale, "scale"),
-        )
+        outer = as_float(faint if outer is None else outer, "outer")
+        scale = as_float(scale, "scale")
         check_axes(inner, "inner", width, size, meaning=f"(width, size) = ({width}, {size})")
         check_axes(bias, "bias", width, meaning=f"the width, {width}")
         check_axes(outer, "outer", width, meaning=f"the width, {width}")

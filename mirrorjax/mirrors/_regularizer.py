@@ -11,13 +11,7 @@ from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax._linalg import solve_definite
 from mirrorjax.batching import assemble
-from mirrorjax.domains import (
-    AbstractDomain,
-    Box,
-    Scalar,
-    Vector,
-    solve_inequality,
-)
+from mirrorjax.domains import AbstractDomain, Box, Scalar, Vector, solve_inequality
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from mirrorjax._arrays import Numbers, as_float, check_axes, require
+from mirrorjax._arrays import Numbers, as_float, check_axes, require_positive
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import AbstractDomain, Vector
 from mirrorjax.mirrors._base import AbstractMirror
@@ -22,11 +22,7 @@ class AbstractWeighted(AbstractMirror):
     def __init__(self, weights: Numbers) -> None:
         weights = as_float(weights, "weights")
         check_axes(weights, "weights", None, meaning="one weight for each coordinate")
-        valid = require(
-            lambda xp, x: ((x > 0) & xp.isfinite(x)).all(-1),
-            weights,
-            message="`weights` must be positive and finite.",
-        )
+        valid = require_positive(weights, "weights", 1)
         self.marker, self.weights = assemble(valid, weights=leading(weights, 1))
 
     def moved(self, move: Self) -> Self:

@@ -79,7 +79,7 @@ def basins(
 
 def _name(game: AbstractGame, profile: np.ndarray) -> str:
     """A profile in words: a player's action where it plays only one, or else its numbers."""
-    parts, words = np.split(profile, np.cumsum(game.sizes)[:-1]), []
+    parts, words = game.space.layout.split(profile), []
     for player, (domain, part) in enumerate(zip(game.domains, parts, strict=True)):
         if isinstance(domain, Simplex) and part.max() >= 0.99 * part.sum():
             actions = game.action_names[player] if game.action_names else None

@@ -72,6 +72,6 @@ def hjb_residual(
 def _scores(mdg: MirrorDifferentialGame, profiles: np.ndarray) -> np.ndarray:
     game, mirror = mdg.game, mdg.mirror
     maps = list(mirror) if isinstance(mirror, PerPlayer) else [mirror] * len(game.sizes)
-    parts = np.split(profiles, np.cumsum(game.sizes)[:-1], axis=-1)
+    parts = game.space.layout.split(profiles)
     players = zip(maps, parts, game.domains, strict=True)
     return np.hstack([own.score(part, domain) for own, part, domain in players])

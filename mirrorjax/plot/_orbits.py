@@ -5,7 +5,7 @@ import warnings
 import jax
 import numpy as np
 
-from mirrorjax._arrays import as_float, cast_floats, common_float
+from mirrorjax._arrays import as_float, promoted
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Vector
 from mirrorjax.dynamics import flow
@@ -26,7 +26,7 @@ def velocities(
 
 
 def _velocity(game: AbstractGame, mirrors: Mirrors, y: Vector) -> Vector:
-    game, mirrors, y = cast_floats((game, mirrors, y), common_float((game, mirrors, y)))
+    game, mirrors, y = promoted((game, mirrors, y))
     geometry = Geometry(mirrors, game.space)
     return jax.jvp(geometry.choice, (geometry.score(y),), (-game.operator(y),))[1]
 

@@ -94,7 +94,7 @@ def _first_members(record: "DataArray", members: int) -> np.ndarray:
 
 
 def _centred(game: AbstractGame, scores: np.ndarray) -> np.ndarray:
-    parts = np.split(np.ma.masked_invalid(scores), np.cumsum(game.sizes)[:-1], axis=-1)
+    parts = game.space.layout.split(np.ma.masked_invalid(scores))
     parts = [
         part - np.mean(part, -1, keepdims=True) if isinstance(domain, Simplex) else part
         for domain, part in zip(game.domains, parts, strict=True)

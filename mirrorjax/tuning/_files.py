@@ -17,20 +17,16 @@ import jax.numpy as jnp
 
 from mirrorjax import dynamics, mirrors
 from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics._schedules import AbstractSchedule, _Constant
+from mirrorjax.dynamics import AbstractSchedule
 from mirrorjax.tuning._document import decode_array, encode_array, read_document, write_document
-from mirrorjax.tuning._options import Multiple
 from mirrorjax.tuning._result import Tuned
 
 _FORMAT = "mirrorjax tuned learner"
+_STORABLE = mirrors.AbstractMirror | AbstractSchedule | dynamics.AdaptiveStep
 _CLASSES: dict[str, type] = {
-    export.__name__: export
-    for export in (
-        *(getattr(module, name) for module in (mirrors, dynamics) for name in module.__all__),
-        Multiple,
-    )
-    if inspect.isclass(export)
-    and issubclass(export, mirrors.AbstractMirror | AbstractSchedule | dynamics.AdaptiveStep)
+    name: export
+    for name, export in (vars(mirrors) | vars(dynamics)).items()
+    if inspect.isclass(export) and issubclass(export, _STORABLE)
 }
 
 
@@ -95,8 +91,8 @@ def _encode(value: Any, name: str) -> Any:
     if isinstance(value, eqx.Module) and _CLASSES.get(kind) is type(value):
         fields = [field.name for field in dataclasses.fields(value) if field.name != "marker"]
         return {"kind": kind, "arguments": {x: _encode(getattr(value, x), x) for x in fields}}
-    if isinstance(value, _Constant):  # how an AdaptiveStep holds a number
-        return _encode(value.scale, name)
+    if isinstance(value, AbstractSchedule) and value.steady is not None:  # as in an AdaptiveStep
+        return _encode(value.steady, name)
     if callable(value) and not any(map(eqx.is_array, jax.tree.leaves(value))):
         return {"kind": "function", "argument": name, "name": repr(value)}
     raise ValueError(

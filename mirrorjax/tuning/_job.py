@@ -7,9 +7,17 @@ import equinox as eqx
 import jax
 
 from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics import FirstTime, Run, flow, noise, oracles, play
-from mirrorjax.dynamics._arguments import learner_arguments, with_start
-from mirrorjax.dynamics.oracles._base import as_oracle
+from mirrorjax.dynamics import (
+    FirstTime,
+    Run,
+    as_oracle,
+    flow,
+    learner_arguments,
+    noise,
+    oracles,
+    play,
+    with_start,
+)
 from mirrorjax.tuning._chart import Settings
 from mirrorjax.tuning._family import Batch
 from mirrorjax.tuning._options import as_learnable, check_single

@@ -1,34 +1,11 @@
 """The options that can be learned, in a form that has numbers to move."""
 
-from collections.abc import Callable
-from typing import Any, final
+from typing import Any
 
-from jaxtyping import Array
-
-from mirrorjax._arrays import Numbers, as_float
-from mirrorjax._functions import as_function, expect_shape
-from mirrorjax.batching import AbstractBatched, assemble, leading, units
-from mirrorjax.domains import PerPlayer, Scalar
-from mirrorjax.dynamics import AdaptiveStep
-from mirrorjax.dynamics._schedules import AbstractSchedule
-
-
-@final
-class Multiple(AbstractSchedule):
-    """`scale` times a schedule that is a function, such as one of optax's."""
-
-    marker: Array
-    scale: Array
-    function: Callable[[Scalar], Any]
-
-    def __init__(self, scale: Numbers, function: Callable[[Scalar], Any]) -> None:
-        scale, self.function = as_float(scale, "scale"), as_function(function, "function")
-        self.marker, self.scale = assemble(scale=leading(scale))
-
-    def __call__(self, time: Scalar) -> Scalar:
-        return self.scale * expect_shape(self.function(time), (), "schedule").astype(
-            self.scale.dtype
-        )
+from mirrorjax._arrays import as_float
+from mirrorjax.batching import AbstractBatched, units
+from mirrorjax.domains import PerPlayer
+from mirrorjax.dynamics import AbstractSchedule, AdaptiveStep, Multiple
 
 
 def as_learnable(option: Any, name: str) -> Any:

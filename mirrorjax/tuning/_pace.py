@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from mirrorjax.domains import Scalar, Vector
-from mirrorjax.dynamics._schedules import Setting
+from mirrorjax.dynamics import as_setting
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Geometry
 from mirrorjax.tuning._chart import Chart, Point
@@ -51,7 +51,7 @@ def at_fixed_speed(
         settings, zero = chart.at(point), jnp.zeros((), point.dtype)
         geometry = Geometry(settings["mirror"], game.space)
         rate, temperature = (
-            Setting(settings.get(name, 1.0), name, game.space).at(zero)
+            as_setting(settings.get(name, 1.0), name, game.space).at(zero)
             for name in ("rate", "temperature")
         )
 

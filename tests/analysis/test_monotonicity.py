@@ -2,11 +2,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mirrorjax.analysis._structure import degree
 from numpy.testing import assert_allclose
 
 import mirrorjax as mj
 from mirrorjax.analysis import monotonicity
-from mirrorjax.analysis._structure import degree
 from tests.reference import case, cournot
 
 

@@ -46,10 +46,8 @@ def test_a_member_equals_its_solo_run(steps):
 
 
 def test_a_hard_member_leaves_an_easy_one_alone():
-    games, start = (
-        mj.games.zero_sum(PENNIES * np.array([1, 1000])[:, None, None]),
-        [0.8, 0.2, 0.5, 0.5],
-    )
+    games = mj.games.zero_sum(PENNIES * np.array([1, 1000])[:, None, None])
+    start = [0.8, 0.2, 0.5, 0.5]
     with pytest.warns(
         RuntimeWarning, match=r"1 of 2 members failed \(1 max_steps_reached\)"
     ) as warned:

@@ -42,10 +42,8 @@ def test_with_noise():
     assert_allclose(decay.standard_error, np.sqrt(variance / 1024), rtol=0.15)
 
     # F(0) is the offset g, and the mean path is the one without noise.
-    average, path = (
-        time_average_bound(mdg, given.x0, [0, 0, 0, 0], **options),
-        case("cournot_flow")[1],
-    )
+    average = time_average_bound(mdg, given.x0, [0, 0, 0, 0], **options)
+    path = case("cournot_flow")[1]
     mean = case("cournot_equilibrium")[1].g @ path.time_average_y_at_3
     assert abs(average.measured[-1] - mean) < 4 * average.standard_error[-1]
     assert_allclose(average.bound, given.x0 @ path.y[0] / 2 / given.t + 4 * given.eps)

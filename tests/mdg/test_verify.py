@@ -111,10 +111,8 @@ class Divergence(eqx.Module):
     rate: jax.Array
 
     def __call__(self, t, scores):
-        own, rest = (
-            jax.nn.log_softmax(scores.reshape(2, 3)),
-            jnp.log(self.equilibrium).reshape(2, 3),
-        )
+        own = jax.nn.log_softmax(scores.reshape(2, 3))
+        rest = jnp.log(self.equilibrium).reshape(2, 3)
         weights = jnp.where(self.reverse, -jnp.exp(own), jnp.exp(rest))
         return (weights * (rest - own)).sum(1) + self.rate * (HORIZON - t)
 

@@ -192,10 +192,8 @@ def test_programs_hold_no_callbacks():
         )
 
 
-BANDIT, COURNOT = (
-    {"oracle": mj.oracles.Bandit(), "key": KEY},
-    {"game": mj.games.cournot([3], [[0], [0]]), "mirror": mj.Euclidean(), "start": None},
-)
+BANDIT = {"oracle": mj.oracles.Bandit(), "key": KEY}
+COURNOT = {"game": mj.games.cournot([3], [[0], [0]]), "mirror": mj.Euclidean(), "start": None}
 
 
 @pytest.mark.parametrize(

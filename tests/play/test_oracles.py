@@ -118,10 +118,8 @@ def test_one_point_feedback_is_unbiased_for_quadratic_costs():
 
 def test_one_point_queries_stay_feasible():
     domains = [mj.Simplex(3), mj.Box([0, 0], [1, 2]), mj.Orthant(2), mj.Ball(2), mj.Simplex(1)]
-    game, corner = (
-        mj.games.affine(np.eye(10), np.zeros(10), domains),
-        [1, 0, 0, 0, 2, 0, 0, 0.6, 0.8, 1],
-    )
+    game = mj.games.affine(np.eye(10), np.zeros(10), domains)
+    corner = [1, 0, 0, 0, 2, 0, 0, 0.6, 0.8, 1]
     options = {"step_size": 0.1, "oracle": OnePoint(0.2), "key": KEY, "record": ["played"]}
     played = game.split(
         mj.play(game, mj.Euclidean(), np.tile(corner, (2000, 1)), 0, **options)["played"]
@@ -135,10 +133,8 @@ def test_one_point_queries_stay_feasible():
 
 
 def test_one_point_play_finds_the_cournot_equilibrium():
-    game, oracle = (
-        mj.games.cournot([3], [[0], [0]], nonnegative=True),
-        OnePoint(mj.PowerLaw(1, 0.25)),
-    )
+    game = mj.games.cournot([3], [[0], [0]], nonnegative=True)
+    oracle = OnePoint(mj.PowerLaw(1, 0.25))
     run = mj.play(
         game,
         mj.Euclidean(),

@@ -20,27 +20,13 @@ from mirrorjax._arrays import (
 from mirrorjax.analysis._solve._active_set import off_kinks, polished
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._extragradient import approach
-from mirrorjax.analysis._solve._newton import (
-    MOST_DENSE,
-    implicit,
-)
+from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit
 from mirrorjax.analysis._solve._pivoting import minimax
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
-from mirrorjax.analysis._solve._units import (
-    Units,
-    has_run_off,
-    typical_pull,
-)
+from mirrorjax.analysis._solve._units import Units, has_run_off, typical_pull
 from mirrorjax.batching import evaluate, leading
-from mirrorjax.domains import (
-    Scalar,
-    Vector,
-    as_profile,
-    check_inside,
-    contains,
-)
-from mirrorjax.games import AbstractFiniteGame, AbstractGame, as_game, residual
-from mirrorjax.games._finite import ZeroSumGame
+from mirrorjax.domains import Scalar, Vector, as_profile, check_inside, contains
+from mirrorjax.games import AbstractFiniteGame, AbstractGame, ZeroSumGame, as_game, residual
 
 _STAGES = 8
 _SMALL = 200  # coordinates

@@ -6,14 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from mirrorjax._arrays import (
-    Numbers,
-    as_float,
-    cast_floats,
-    common_float,
-    require_positive,
-    solve_tolerance,
-)
+from mirrorjax._arrays import Numbers, as_float, promoted, require_positive, solve_tolerance
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit, polish, solve_linear
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
@@ -53,7 +46,7 @@ def quantal_response(game: AbstractGame, temperature: Numbers | PerPlayer) -> Eq
 
 
 def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
-    game, temperature = cast_floats((game, temperature), common_float((game, temperature)))
+    game, temperature = promoted((game, temperature))
     given, game, heat = game, game.levelled(), jnp.stack(temperature)
     heat = heat if len(heat) == 1 else heat[np.repeat(np.arange(len(heat)), game.sizes)]
     heat = jnp.where(heat > 0, heat, jnp.nan)
@@ -64,7 +57,7 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
 
     def mismatch(score: Vector) -> Vector:
         reply = respond(geometry.choice(score))
-        return score - (reply - geometry.score_shift(reply))
+        return score - (reply - game.space.score_shift(reply))
 
     def step(score: Vector) -> tuple[Vector, Scalar, Vector]:
         profile, (value, linear) = geometry.choice(score), jax.linearize(mismatch, score)
@@ -77,7 +70,7 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
         weights, end = 1 / (heat * precision), jnp.log1p(precision)
         branch = Branch(game, geometry, weights, rounding, zero, _TILTS, end)
         score = jnp.sinh(branch.follow(branch.begin(jnp.int32(0)), branch.end).position[:-1])
-        return polish(step, score - geometry.score_shift(score))
+        return polish(step, score - game.space.score_shift(score))
 
     strategy = geometry.choice(implicit(mismatch, search, zero)[0])
     found = lax.stop_gradient(strategy)

@@ -9,8 +9,7 @@ import numpy as np
 
 from mirrorjax._arrays import as_count, is_traced
 from mirrorjax.batching import map_arrays
-from mirrorjax.games import RoadNetwork, RoutingGame, routing
-from mirrorjax.games._congestion import beckmann, travel_times
+from mirrorjax.games import RoadNetwork, RoutingGame, beckmann, routing, travel_times
 
 _SMALLEST_GAP = 1e-14
 

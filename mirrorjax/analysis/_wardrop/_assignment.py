@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mirrorjax.analysis._wardrop._mirror_play import Choices
 from mirrorjax.analysis._wardrop._shortest import PathFinder
-from mirrorjax.games._congestion import RoadNetwork, travel_times
+from mirrorjax.games import RoadNetwork, travel_times
 
 Route = tuple[int, tuple[int, ...]]
 """A trip, and the links of one of its paths."""
@@ -37,11 +37,9 @@ def assign(network: RoadNetwork, tol: float, max_iterations: int) -> Assignment:
     def link_costs(flows: np.ndarray) -> np.ndarray:
         return travel_times(np, network, flows) + network.toll
 
-    finder, demand, links = (
-        PathFinder(network.graph),
-        np.asarray(network.demand),
-        len(network.links),
-    )
+    finder = PathFinder(network.graph)
+    demand = np.asarray(network.demand)
+    links = len(network.links)
     _, routes = finder.search(link_costs(np.zeros(links)), np.full(len(demand), np.inf))
     trips, uses = _tabulate(routes, links)
     known, flows, gaps = dict.fromkeys(routes), demand[trips], []

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from mirrorjax.games._congestion import RoadGraph
+from mirrorjax.games import RoadGraph
 
 _DISTANCES_AT_ONCE = 2**22
 

@@ -48,7 +48,7 @@ class AdaptiveSteps(AbstractStepper):
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
         equation = self.equation
         velocity = equation.velocity(point.time, point.score)
-        velocity = velocity - equation.learner.geometry.score_shift(velocity)
+        velocity = velocity - equation.learner.game.space.score_shift(velocity)
         speed = _rms(velocity / self._scale(point.time, point.score, 1, 1))
         length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
         if isinstance(saved, Saved):
@@ -84,10 +84,8 @@ class AdaptiveSteps(AbstractStepper):
         step = self.equation.step(point, length, end, cursor.solver_state, cursor.number)
         error, probe = lax.stop_gradient(self._error(point, step)), cursor.probe
         if probe is not None:
-            unit, tolerance = (
-                self._scale(point.time, point.score, 1, 0),
-                jnp.maximum(self.rtol, self.atol),
-            )
+            unit = self._scale(point.time, point.score, 1, 0)
+            tolerance = jnp.maximum(self.rtol, self.atol)
             probe, probe_error = advance_probe(
                 self.equation, point, length, probe, unit, tolerance, cursor.number
             )
@@ -141,7 +139,7 @@ class AdaptiveSteps(AbstractStepper):
         assert step.error is not None
         size, after = self.equation.size, step.point
         error = step.error[:size]
-        error = error - self.equation.learner.geometry.score_shift(error)
+        error = error - self.equation.learner.game.space.score_shift(error)
         score = jnp.maximum(jnp.abs(before.score), jnp.abs(after.score))
         relative = _rms(error / self._scale(after.time, score, self.atol, self.rtol))
         if after.memory.totals:

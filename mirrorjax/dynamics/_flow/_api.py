@@ -33,7 +33,7 @@ from mirrorjax.dynamics._flow._member import Choices, run_member
 from mirrorjax.dynamics._flow._solvers import check_solver
 from mirrorjax.dynamics._records import Records, Requests
 from mirrorjax.dynamics._run import Run
-from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.dynamics._schedules import Option, as_setting
 from mirrorjax.dynamics._start import Start
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics.noise._base import AbstractNoise, as_noise
@@ -101,7 +101,7 @@ def flow(
         progress: Show a progress bar.
     """
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
-    arguments["rate"] = Setting(rate, "rate", game.space)
+    arguments["rate"] = as_setting(rate, "rate", game.space)
     arguments["noise"] = as_noise(noise, arguments["mirror"], game.space)
     times = as_float(times, "times")
     listed = with_time_axis(times)

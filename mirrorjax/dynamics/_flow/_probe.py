@@ -47,7 +47,7 @@ def advance_probe(
 
     alike = step if _has_forward_mode(equation, point) else _linearised(step, point.score)
     moved, error = tangent_if_differentiated(alike, point.score, probe * unit)
-    error = error - equation.learner.geometry.score_shift(error)
+    error = error - equation.learner.game.space.score_shift(error)
     moved, error = (jnp.where(equation.learner.pinned == 0, x / unit, 0) for x in (moved, error))
     size = jnp.maximum(jnp.abs(moved).max(), 1)
     refilled = moved / size + _REFILL * tolerance * first_probe(probe)

@@ -26,7 +26,7 @@ from mirrorjax.dynamics._play._rounds import Recall
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._records import Records, Requests
 from mirrorjax.dynamics._run import Run
-from mirrorjax.dynamics._schedules import Option, Setting
+from mirrorjax.dynamics._schedules import Option, as_setting
 from mirrorjax.dynamics._start import Start
 from mirrorjax.dynamics.oracles import Exact
 from mirrorjax.dynamics.oracles._base import AbstractOracle, as_oracle
@@ -119,7 +119,7 @@ def play_arguments(
     step_size = (
         step_size.for_players(game.space)
         if adaptive
-        else Setting(step_size, "step_size", game.space)
+        else as_setting(step_size, "step_size", game.space)
     )
     return arguments | {"step_size": step_size, "oracle": oracle, "rule": rule}
 

@@ -56,7 +56,7 @@ class OnlineLearner(eqx.Module):
         arguments = with_start(self.arguments, start, key)
         check_oracle(arguments, key is not None)
         state = self._run(_begin, arguments)
-        report_failures(state.status, arguments, "init", stacklevel=3)
+        report_failures(state.end.status, arguments, "init", stacklevel=3)
         return state
 
     def step(self, state: LearnerState, game: AbstractGame | None = None) -> LearnerState:

@@ -125,10 +125,8 @@ class Rounds(AbstractStepper):
 
     def _in_turns(self, score: Vector, lost: Lost, recall: Recall) -> _Round:
         sizes = self.learner.game.sizes
-        owner, players = (
-            jnp.asarray(np.repeat(np.arange(len(sizes)), sizes)),
-            jnp.arange(len(sizes), dtype=jnp.int32),
-        )
+        owner = jnp.asarray(np.repeat(np.arange(len(sizes)), sizes))
+        players = jnp.arange(len(sizes), dtype=jnp.int32)
 
         def take_turn(before: _Round, player: Int[Array, ""]) -> tuple[_Round, None]:
             own = owner == player

@@ -67,10 +67,8 @@ class _Function(AbstractNoise):
         return sigma.shape[1] if sigma.ndim == 2 else len(score)
 
     def _evaluate(self, state: State) -> Array:
-        sigma, size = (
-            jnp.asarray(call(self.sigma, state, params=None), state.time.dtype),
-            len(state.score),
-        )
+        sigma = jnp.asarray(call(self.sigma, state, params=None), state.time.dtype)
+        size = len(state.score)
         if sigma.ndim > 2 or sigma.shape[:1] not in ((), (size,)):
             raise ValueError(
                 f"`noise` must return a number, a diagonal ({size},) or a matrix ({size}, m), "

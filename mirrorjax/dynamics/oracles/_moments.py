@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, as_count, cast_floats, common_float
+from mirrorjax._arrays import Numbers, as_count, promoted
 from mirrorjax.batching import evaluate, leading, member_keys
 from mirrorjax.domains import Vector, as_profile, check_inside
 from mirrorjax.dynamics._random import Draws, open_stream
@@ -81,7 +81,7 @@ def moments(
 def _measure(
     key: PRNGKeyArray | None, round: Int[Array, ""], count: int, **numbers: Any
 ) -> tuple[Vector, ...]:
-    numbers = cast_floats(numbers, common_float(numbers))
+    numbers = promoted(numbers)
     oracle, game, strategy = numbers["oracle"], numbers["game"], numbers["strategy"]
     stream, truth = None if key is None else open_stream(key), game.operator(strategy)
 

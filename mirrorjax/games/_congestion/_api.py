@@ -17,7 +17,7 @@ from mirrorjax.games._congestion._base import (
     simplices,
 )
 from mirrorjax.games._congestion._incidence import Actions, Incidence, as_incidence
-from mirrorjax.games._finite import _Labels
+from mirrorjax.games._finite import Labels
 
 _MOST_TERMS = 16
 
@@ -74,7 +74,7 @@ def _atomic(incidence: Incidence, name: str, costs: Array) -> AtomicCongestionGa
         space=space,
         polynomial=costs if name == "polynomial" else None,
         table=costs if name == "table" else None,
-        labels=_Labels(incidence.sizes, None, None),
+        labels=Labels(incidence.sizes, None, None),
         incidence=incidence,
         seats=seats,
     )

@@ -19,7 +19,7 @@ from mirrorjax._linalg import matmul
 from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.games._congestion._base import AbstractCongestionGame
 from mirrorjax.games._congestion._incidence import Incidence
-from mirrorjax.games._finite import AbstractFiniteGame, _Labels
+from mirrorjax.games._finite import AbstractFiniteGame, Labels
 
 
 @final
@@ -30,7 +30,7 @@ class AtomicCongestionGame(AbstractCongestionGame, AbstractFiniteGame):
     space: Space
     polynomial: Array | None
     table: Array | None
-    labels: _Labels
+    labels: Labels
     incidence: Incidence = eqx.field(static=True)
     seats: Incidence = eqx.field(static=True)
 

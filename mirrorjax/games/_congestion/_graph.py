@@ -90,10 +90,8 @@ def as_graph(
     links: Iterable[Any], trips: Iterable[Any], terminals: Iterable[Hashable]
 ) -> RoadGraph:
     """Check the arguments that give a network its shape."""
-    links, trips = (
-        _pairs(links, "links", "tail, head"),
-        _pairs(trips, "trips", "origin, destination"),
-    )
+    links = _pairs(links, "links", "tail, head")
+    trips = _pairs(trips, "trips", "origin, destination")
     nodes = set(itertools.chain.from_iterable(links))
     for origin, destination in trips:
         if origin == destination or not nodes.issuperset((origin, destination)):

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from mirrorjax._linalg import matmul
-from mirrorjax.analysis._structure import steep_players
 from mirrorjax.domains import AbstractUnconstrained, Scalar, Vector
 from mirrorjax.games import own_costs
 from mirrorjax.mdg._hjb import hjb_residual
@@ -30,7 +29,7 @@ def is_legendre(member: Member) -> Bool[Array, " N"]:
     free = member.game.space.per_player(
         lambda domain: jnp.asarray(isinstance(domain, AbstractUnconstrained))
     )
-    return free | steep_players(member.geometry)
+    return free | member.geometry.steep_players()
 
 
 def draw_probe(member: Member, key: PRNGKeyArray) -> Probe:

@@ -15,7 +15,6 @@ from mirrorjax._arrays import common_float
 from mirrorjax.analysis import Monotonicity, monotonicity
 from mirrorjax.batching import Leading, leading
 from mirrorjax.domains import Scalar, Vector
-from mirrorjax.games._variational import VariationalGame
 from mirrorjax.mdg._bounds import Sample
 from mirrorjax.mdg._game import MirrorDifferentialGame
 from mirrorjax.mdg._member import Member, Policy, Value, on_members
@@ -153,7 +152,7 @@ class Study:
     @property
     def has_costs(self) -> bool:
         """Whether the game has more than a pseudogradient."""
-        return not isinstance(self.mdg.game, VariationalGame)
+        return self.mdg.game.has_costs
 
     @property
     def convex(self) -> bool:

@@ -1,4 +1,4 @@
-"""What can be proved about a game or a mirror map, so that closed forms replace searches."""
+"""Proving that a function is affine or quadratic, so that closed forms replace searches."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,10 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
-from jaxtyping import Array, Bool
-
-from mirrorjax.domains import Scalar, Vector
-from mirrorjax.mirrors import Geometry
+from jaxtyping import Array
 
 _LINEAR = {
     *("add", "add_any", "cumsum", "neg", "reduce_sum", "sub"),
@@ -29,7 +26,7 @@ _LINEAR_IN = {
 }
 
 
-def degree(fn: Callable[[Vector], Array], point: Vector) -> float:
+def degree(fn: Callable[[Array], Array], point: Array) -> float:
     """An upper bound on the degree of `fn` as a polynomial, read off its program; else infinity."""
     return max(_output_degrees(jax.make_jaxpr(fn)(point).jaxpr, [1]))
 
@@ -65,14 +62,3 @@ def _degree_after(eqn: Any, operands: list[float]) -> float:
         del others[_LINEAR_IN[name]]
         return math.inf if any(others) else max(operands)
     return max(operands) if name in _LINEAR else math.inf
-
-
-def potential(geometry: Geometry, strategy: Vector) -> Scalar:
-    """The sum of the players' regularizers, up to a constant."""
-    own = geometry.layout.per_player(lambda k, y: k.potential(y), geometry.kernels, strategy)
-    return own.sum()
-
-
-def steep_players(geometry: Geometry) -> Bool[Array, " N"]:
-    """Whose score is infinite on the boundary, as found at one corner of the domain."""
-    return geometry.layout.per_player(lambda kernel: kernel.is_steep(), geometry.kernels)
