@@ -46,6 +46,7 @@ def reductions(x, a):
         short,
         table.sum(),
         jnp.cumsum(x),
+        lax.cumsum(x, reverse=True),
         jnp.cumsum(table),
         (x > 0).all(),
         (x > 1).any(),

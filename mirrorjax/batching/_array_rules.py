@@ -55,34 +55,42 @@ def _is_short(x: Any, axes: tuple[int, ...], limit: int = UNROLL_LIMIT) -> bool:
     return 0 < math.prod(x.shape[axis] for axis in axes) <= limit
 
 
-def is_unrolled(eqn: JaxprEqn) -> bool:
-    """Whether a rule here writes `eqn` out in elementwise operations."""
-    name, operand = eqn.primitive.name, eqn.invars[0].aval if eqn.invars else None
+def summed_axes(eqn: JaxprEqn) -> tuple[int, ...] | None:
+    """The axes of its first operand along which `eqn` combines elements, if it does."""
+    name = eqn.primitive.name
     if name == "dot_general":
-        return _is_short(operand, eqn.params["dimension_numbers"][0][0])
+        return eqn.params["dimension_numbers"][0][0]
     if name == "cumsum":
-        return not eqn.params["reverse"] and _is_short(operand, (eqn.params["axis"],))
-    if name.startswith("reduce_") and name in RULES:
-        return _is_short(operand, eqn.params["axes"])
-    return name == "threefry2x32"
+        return (eqn.params["axis"],)
+    return eqn.params["axes"] if name in _REDUCTIONS else None
+
+
+def is_unrolled(eqn: JaxprEqn) -> bool:
+    """Whether `eqn` is short enough for its rule to write it out in elementwise operations."""
+    if (axes := summed_axes(eqn)) is None:
+        return eqn.primitive.name == "threefry2x32"
+    return _is_short(eqn.invars[0].aval, axes)
 
 
 def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:
     return functools.reduce(combine, _slices(x, axes)) if _is_short(x, axes) else None
 
 
-def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array:
-    if not x.shape[axis]:
-        return x
-    if _is_short(x, (axis,)) and not reverse:
-        return jnp.stack(list(itertools.accumulate(_slices(x, (axis,)))), axis)
+def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
+    if not _is_short(x, (axis,)):
+        return None
+    order = slice(None, None, -1 if reverse else 1)
+    return jnp.stack(list(itertools.accumulate(_slices(x, (axis,))[order]))[order], axis)
+
+
+def long_cumsum(x: Array, *, axis: int, reverse: bool) -> Array:
+    """A running sum as a loop, since XLA's own takes far longer with lanes."""
+
+    def add(total: Array, row: Array) -> tuple[Array, Array]:
+        return total + row, total + row
+
     rows = jnp.moveaxis(x, axis, 0)
-    _, sums = lax.scan(
-        lambda total, row: (total + row, total + row),
-        jnp.zeros_like(rows[0]),
-        rows,
-        reverse=reverse,
-    )
+    _, sums = lax.scan(add, jnp.zeros(rows.shape[1:], x.dtype), rows, reverse=reverse)
     return jnp.moveaxis(sums, 0, axis)
 
 
@@ -147,6 +155,14 @@ def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
     return [x0, x1]
 
 
+_REDUCTIONS = {
+    "reduce_sum": lax.add,
+    "reduce_prod": lax.mul,
+    "reduce_max": lax.max,
+    "reduce_min": lax.min,
+    "reduce_and": lax.bitwise_and,
+    "reduce_or": lax.bitwise_or,
+}
 RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
     "broadcast_in_dim": _broadcast,
     "reshape": _reshape,
@@ -156,12 +172,7 @@ RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
     "stack": lambda *xs, axis: jnp.stack(xs, axis),
     "unstack": lambda x, *, axis: _slices(x, (axis,)),
     "tile": lambda x, *, reps: jnp.tile(x, (*reps, 1)),
-    "reduce_sum": functools.partial(_reduce, lax.add),
-    "reduce_prod": functools.partial(_reduce, lax.mul),
-    "reduce_max": functools.partial(_reduce, lax.max),
-    "reduce_min": functools.partial(_reduce, lax.min),
-    "reduce_and": functools.partial(_reduce, lax.bitwise_and),
-    "reduce_or": functools.partial(_reduce, lax.bitwise_or),
+    **{name: functools.partial(_reduce, combine) for name, combine in _REDUCTIONS.items()},
     "cumsum": _cumsum,
     "threefry2x32": threefry,
 }

@@ -5,7 +5,6 @@ and is computed once for the tile.
 """
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -87,24 +86,10 @@ class Tile:
             return _bind(
                 eqn, *(_spread(x, lanes, shape) for x, lanes in zip(inputs, varying, strict=True))
             )
-        results = None
         if name == "dot_general":
-            operands = [
-                x if lanes else jnp.expand_dims(x, -1)
-                for x, lanes in zip(inputs, varying, strict=True)
-            ]
-            # An accelerator has fast kernels for long products of any layout.
-            if self.platform.is_cpu or _array_rules.is_unrolled(eqn):
-                results = _array_rules.dot(*operands, **eqn.params)
-            if results is None and self.reuse is not None and sum(varying) == 1:
-                results = _array_rules.shared_product(
-                    inputs, varying, self.reuse.keep, **eqn.params
-                )
-        elif name in _array_rules.RULES:
-            operands = self._widen(inputs, eqn.invars, [True] * len(inputs))
-            rule: Any = functools.partial(_array_rules.RULES[name], *operands, **eqn.params)
-            loops = name == "cumsum" and self.platform.is_cpu and not self.in_kernel
-            results = as_one_kernel(lambda: [rule()]) if loops else rule()
+            results = self._product(eqn, inputs, varying)
+        else:
+            results = self._by_rule(eqn, inputs) if name in _array_rules.RULES else None
         if results is not None:
             return results
         return jax.vmap(
@@ -114,6 +99,28 @@ class Tile:
             ),
             out_axes=None if reduces_over_members(eqn) else -1,
         )(*inputs)
+
+    def _product(self, eqn: JaxprEqn, inputs: list[Any], varying: list[bool]) -> Array | None:
+        result = None
+        # An accelerator has fast kernels for long products of any layout.
+        if self.platform.is_cpu or _array_rules.is_unrolled(eqn):
+            pairs = zip(inputs, varying, strict=True)
+            operands = [x if lanes else jnp.expand_dims(x, -1) for x, lanes in pairs]
+            result = _array_rules.dot(*operands, **eqn.params)
+        if result is None and self.reuse is not None and sum(varying) == 1:
+            return _array_rules.shared_product(inputs, varying, self.reuse.keep, **eqn.params)
+        return result
+
+    def _by_rule(self, eqn: JaxprEqn, inputs: list[Any]) -> Any:
+        operands = self._widen(inputs, eqn.invars, [True] * len(inputs))
+        results = _array_rules.RULES[eqn.primitive.name](*operands, **eqn.params)
+        if results is not None or eqn.primitive.name != "cumsum":
+            return results
+
+        def loop() -> list[Array]:
+            return [_array_rules.long_cumsum(*operands, **eqn.params)]
+
+        return as_one_kernel(loop) if self.platform.is_cpu and not self.in_kernel else loop()
 
     def _shared(self, eqn: JaxprEqn, inputs: list[Any]) -> Any:
         """An equation without lanes."""

@@ -62,9 +62,8 @@ def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callabl
     if ticks is None and left.dtype == bool:
         return lax.while_loop(going, step, state)
     if ticks is None:
-        return lax.while_loop(lambda s: s[0] > 0, lambda s: (s[0] - 1, step(s[1])), (left, state))[
-            1
-        ]
+        _, end = lax.while_loop(lambda s: s[0] > 0, lambda s: (s[0] - 1, step(s[1])), (left, state))
+        return end
 
     def next_tick(state: State) -> State:
         before = ticks(state)

@@ -17,7 +17,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
-from mirrorjax.batching._array_rules import ELEMENTWISE
+from mirrorjax.batching._array_rules import ELEMENTWISE, summed_axes
 from mirrorjax.batching._jaxprs import shape_of
 
 _WORTH_KEEPING = 8  # operations saved for each element, against a division, a store and a load
@@ -37,9 +37,8 @@ class Reuse:
 
     def __init__(self, true: Array) -> None:
         self._true = lax.optimization_barrier(true)
-        self._costs: dict[
-            int, tuple[Any, float]
-        ] = {}  # the value is held so that its id stays its own
+        # Each value is held, so that its id stays its own.
+        self._costs: dict[int, tuple[Any, float]] = {}
 
     def note(self, eqn: JaxprEqn, inputs: Sequence[Any], results: Sequence[Any]) -> None:
         """Record the cost of the `results` of `eqn`."""
@@ -102,10 +101,7 @@ def count_uses(jaxpr: Jaxpr) -> dict[Any, float]:
 
 def _terms(eqn: JaxprEqn) -> int:
     """How many elements of an operand go into one element of the result."""
-    if eqn.primitive.name == "dot_general":
-        axes = eqn.params["dimension_numbers"][0][0]
-    else:
-        axes = eqn.params.get("axes", ()) if eqn.primitive.name.startswith("reduce_") else ()
+    axes = () if eqn.primitive.name == "cumsum" else summed_axes(eqn) or ()
     return max(math.prod(shape_of(eqn.invars[0])[axis] for axis in axes), 1)
 
 

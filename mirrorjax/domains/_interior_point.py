@@ -75,9 +75,8 @@ class _Problem(NamedTuple):
         """The operator, less the forces of the constraints."""
 
         def priced(y: Vector) -> Scalar:
-            return (prices * self.domain.slack(y)).sum() + (
-                multipliers * self.domain.excess(y)
-            ).sum()
+            of_slack = (prices * self.domain.slack(y)).sum()
+            return of_slack + (multipliers * self.domain.excess(y)).sum()
 
         return self.operator(point) - jax.grad(priced)(point)
 

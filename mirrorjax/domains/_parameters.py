@@ -26,9 +26,7 @@ class Parameters(AbstractUnconstrained):
     weights: Array
     size: int = eqx.field(static=True)
     structure: Any = eqx.field(static=True)
-    leaves: tuple[Any, ...] = eqx.field(
-        static=True
-    )  # the shape of each array, and what is not an array
+    leaves: tuple[Any, ...] = eqx.field(static=True)  # the arrays' shapes, and the other leaves
 
     def __init__(self, module: PyTree) -> None:
         leaves, self.structure = jax.tree.flatten(module)

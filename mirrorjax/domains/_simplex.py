@@ -104,8 +104,7 @@ def _level_by_newton(point: Vector, mass: Scalar) -> Scalar:
 
     def rise(levels: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
         support = point > levels[1]
-        return levels[1], (jnp.where(support, point, 0).sum() - mass) / support.sum(
-            dtype=point.dtype
-        )
+        surplus = jnp.where(support, point, 0).sum() - mass
+        return levels[1], surplus / support.sum(dtype=point.dtype)
 
     return lax.while_loop(lambda levels: levels[1] > levels[0], rise, (-2 * mass, -mass))[1]

@@ -129,9 +129,8 @@ def observe(
 
     Only a start may hold an infinite score.
     """
-    finite = (jnp.isfinite(point.score) | (point.score == first_score)) & jnp.isfinite(
-        state.strategy
-    )
+    usable = jnp.isfinite(point.score) | (point.score == first_score)
+    finite = usable & jnp.isfinite(state.strategy)
     status = fail(status, ~finite.all(), Cause.not_finite)
     factor = jnp.where(status == Cause.ok.value, 1.0, jnp.nan)
 

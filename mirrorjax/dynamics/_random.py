@@ -69,7 +69,6 @@ def _quarter_sine(x: Array) -> Array:
     """`sin(pi x / 2)` on [-1, 1] in float32, by its series: XLA's sine does not vectorise."""
     total, square = 0.0, x * x
     for power in range(11, 0, -2):
-        total = total * square + (-1) ** (power // 2) * (math.pi / 2) ** power / math.factorial(
-            power
-        )
+        coefficient = (-1) ** (power // 2) * (math.pi / 2) ** power / math.factorial(power)
+        total = total * square + coefficient
     return total * x

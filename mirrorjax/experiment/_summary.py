@@ -181,13 +181,9 @@ def _row(members: xarray.Dataset, entries: list[str]) -> dict[str, str]:
 
 def label(value: Any) -> str:
     """A swept value, as the config has it."""
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:g}"
-        if type(value) is float
-        else as_toml(value)
-    )
+    if isinstance(value, str):
+        return value
+    return f"{value:g}" if type(value) is float else as_toml(value)
 
 
 def _slope(times: np.ndarray, values: np.ndarray) -> float:

@@ -15,6 +15,8 @@ from mirrorjax.domains import AbstractDomain, Box, Scalar, Vector, solve_inequal
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 
+_PINNING = 1e6  # stands in for an infinite score while solving
+
 
 @final
 class Regularizer(AbstractMirror):
@@ -64,9 +66,8 @@ class NumericalKernel(AbstractKernel):
         return jnp.where(jnp.isfinite(slope), slope, steep)
 
     def potential(self, strategy: Vector) -> Scalar:
-        return expect_shape(call(self.h, strategy, params=self.params), (), "h").astype(
-            strategy.dtype
-        )
+        value = call(self.h, strategy, params=self.params)
+        return expect_shape(value, (), "h").astype(strategy.dtype)
 
     def reset(self, score: Vector) -> Vector:
         # The choice cannot resolve tiny distances from a steep side, so the score is kept there.
@@ -84,6 +85,3 @@ class NumericalKernel(AbstractKernel):
         return (
             (self.domain.low, self.domain.high) if isinstance(self.domain, Box) else (0.0, jnp.nan)
         )
-
-
-_PINNING = 1e6  # stands in for an infinite score while solving

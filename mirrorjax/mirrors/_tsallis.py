@@ -75,12 +75,11 @@ class _AbstractTsallis(AbstractKernel):
         # The integral of ln_q from 1, in whichever form has no 0 / 0 nearby.
         log, low = log_or_floor(strategy), self.q < 0.5
         low_q, high_q = jnp.where(low, self.q, 0), jnp.where(low, 1, self.q)
-        powered = box_cox(jnp.where(strategy > 0, log, 0), low_q)
+        log = jnp.where(strategy > 0, log, 0)
+        powered = box_cox(log, low_q)
         unused = jnp.where(low_q > 0, 1 / jnp.where(low_q > 0, low_q, 1), jnp.inf)
         below = jnp.where(strategy > 0, (powered - (strategy - 1)) / (low_q - 1), unused)
-        above = (
-            strategy * box_cox(jnp.where(strategy > 0, log, 0), high_q - 1) - (strategy - 1)
-        ) / high_q
+        above = (strategy * box_cox(log, high_q - 1) - (strategy - 1)) / high_q
         return jnp.where(low, below, above).sum()
 
     def reset(self, score: Vector) -> Vector:

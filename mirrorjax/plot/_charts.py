@@ -243,9 +243,8 @@ class Cartesian(AbstractChart):
         count = len(self.indices)
         steps = np.indices([divisions + 1] * count).reshape(count, -1).T + inset
         profiles = np.zeros((len(steps), self.offsets[-1]))
-        profiles[:, self.indices] = self.limits[:, 0] + self.extent * steps / (
-            divisions + 2 * inset
-        )
+        shares = steps / (divisions + 2 * inset)
+        profiles[:, self.indices] = self.limits[:, 0] + self.extent * shares
         inside = np.ones(len(profiles), bool)
         for domain, part in zip(
             self.domains, np.split(profiles, self.offsets[1:-1], axis=1), strict=True

@@ -62,9 +62,10 @@ def solve_linear(linear: Map, right: Vector) -> Vector:
     if right.size <= MOST_DENSE:
         return solve_general(jax.jacfwd(linear)(jnp.zeros(right.shape, right.dtype)), right)
     tolerance = float(jnp.finfo(right.dtype).eps) ** 0.75
-    return gmres(linear, right, tol=tolerance, restart=50, maxiter=20, solve_method="incremental")[
-        0
-    ]
+    solution, _ = gmres(
+        linear, right, tol=tolerance, restart=50, maxiter=20, solve_method="incremental"
+    )
+    return gmres(linear, right, tol=tolerance, **options)[0]
 
 
 def implicit(

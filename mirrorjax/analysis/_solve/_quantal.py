@@ -82,6 +82,5 @@ def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:
     """The default, plus the rounding in payoffs that a low temperature magnifies."""
     units, eps = Units.near(game, profile), jnp.finfo(profile.dtype).eps
     rounding = jnp.linalg.norm(profile * (units.rounding + 4 * eps * units.pull) / heat)
-    return (1 + jnp.abs(profile).max()) / 2 * solve_tolerance(profile.dtype) + jnp.minimum(
-        rounding, _MOST_ROUNDING
-    )
+    default = (1 + jnp.abs(profile).max()) / 2 * solve_tolerance(profile.dtype)
+    return default + jnp.minimum(rounding, _MOST_ROUNDING)

@@ -144,9 +144,8 @@ class AdaptiveSteps(AbstractStepper):
         relative = _rms(error / self._scale(after.time, score, self.atol, self.rtol))
         if after.memory.totals:
             # Relative to the averages, not the growing totals.
-            growth = flatten(score[:0], after.memory.totals) / jnp.maximum(
-                after.time, jnp.finfo(score.dtype).tiny
-            )
+            elapsed = jnp.maximum(after.time, jnp.finfo(score.dtype).tiny)
+            growth = flatten(score[:0], after.memory.totals) / elapsed
             scale = (self.atol + self.rtol * jnp.abs(growth)) * jnp.minimum(after.time, 1)
             relative = jnp.maximum(relative, _rms(step.error[size:] / scale))
         relative = jnp.where(step.solved, relative, jnp.inf)

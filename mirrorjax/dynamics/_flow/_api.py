@@ -107,9 +107,8 @@ def flow(
     listed = with_time_axis(times)
     given = {"dt": dt, "rtol": rtol, "atol": atol}
     numbers = {name: None if x is None else as_float(x, name) for name, x in given.items()}
-    clock = {name: None if x is None else leading(x) for name, x in numbers.items()} | {
-        "times": leading(listed, 1)
-    }
+    clock = {name: None if x is None else leading(x) for name, x in numbers.items()}
+    clock["times"] = leading(listed, 1)
     arguments = with_start(arguments | clock, start, key)
     if isinstance(start, Run) and not jnp.issubdtype(start.times.dtype, jnp.floating):
         raise ValueError(

@@ -148,9 +148,8 @@ class Equation(eqx.Module):
         if self.noise is None or self.stream is None:
             return drift
         shape = (self._draws(), self.noise.width(self.learner))
-        increments = jnp.sqrt(length) * Draws(self.stream, number).normal(shape).astype(
-            length.dtype
-        )
+        normals = Draws(self.stream, number).normal(shape).astype(length.dtype)
+        increments = jnp.sqrt(length) * normals
         return diffrax.MultiTerm(
             drift, _NoiseTerm(self.learner, self.noise, origin, length, increments)
         )

@@ -81,9 +81,7 @@ def run_member(
 
     equation = Equation(learner, rate, noise, stream, records, solver, differentiable)
     if dt is None:
-        unit = learner.geometry.per_coordinate(lambda kernel: kernel.score_unit()).astype(
-            choices.dtype
-        )
+        unit = learner.geometry.per_coordinate(lambda own: own.score_unit()).astype(score.dtype)
         # An error estimate cannot see what a function of time does between the stages of a step.
         blind = bool(records.first_times) or has_function((learner, rate))
         longest = jax.lax.stop_gradient(times[-1] - time) / _LOOKS if blind else None

@@ -14,12 +14,9 @@ class Noisy(AbstractOracle):
     bias: Any = option(default=0.0, sign="any")
 
     def respond(self, query: Query) -> Feedback:
-        noise = self.sigma.at(query.time) * query.draws.normal(query.strategy.shape).astype(
-            query.strategy.dtype
-        )
-        return Feedback(
-            query.game.operator(query.strategy) + self.bias.at(query.time) + noise, query.strategy
-        )
+        strategy, time = query.strategy, query.time
+        noise = self.sigma.at(time) * query.draws.normal(strategy.shape).astype(strategy.dtype)
+        return Feedback(query.game.operator(strategy) + self.bias.at(time) + noise, strategy)
 
     def decay(self, step_power: float) -> Decay:
         return Decay(

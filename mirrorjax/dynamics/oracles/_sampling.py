@@ -39,9 +39,8 @@ class AbstractSampling(AbstractOracle):
 
     def respond(self, query: Query) -> Feedback:
         game, chances = query.game, self.distribution(query)
-        uniforms = query.draws.uniform((draws_per_player(game), len(game.sizes))).astype(
-            chances.dtype
-        )
+        shape = draws_per_player(game), len(game.sizes)
+        uniforms = query.draws.uniform(shape).astype(chances.dtype)
         actions = jnp.stack([_draw(game, chances, uniform) for uniform in uniforms])
         return self.respond_to(game, chances, actions)
 

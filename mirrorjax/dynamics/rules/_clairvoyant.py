@@ -80,9 +80,8 @@ def _follow_solution(
         guess = now.guess - solve_orthogonal(jacobian, value)
         centred = recentre(start + guess)
         # 1e-10 in float64, and the rounding that a large constant in the payoffs brings.
-        tolerance = solve_tolerance(start.dtype) * (1 + jnp.abs(centred)) + 8 * eps * jnp.abs(
-            start + guess
-        )
+        rounding = 8 * eps * jnp.abs(start + guess)
+        tolerance = solve_tolerance(start.dtype) * (1 + jnp.abs(centred)) + rounding
         settled = jnp.all(jnp.abs(centred - recentre(start + now.guess)) <= tolerance)
         lost = ~settled & ((now.tries >= _PATIENCE) | ~jnp.isfinite(guess).all())
         stride = now.aim - now.reached
