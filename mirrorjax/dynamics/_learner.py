@@ -85,7 +85,8 @@ class Learner(eqx.Module):
         if lost is None:
             return self.recentre(score + change), None
         shift = self.game.space.score_shift(score + change + self.pinned)
-        return add_compensated(score, lost, change - shift)
+        score, lost = add_compensated(score, lost, change - shift)
+        return score, lost if self.pins else jnp.where(jnp.isinf(score), 0, lost)
 
     def reset(self, time: Scalar, score: Vector, lost: Lost) -> tuple[Vector, Lost]:
         """The score of the strategy that `score` gives, recentred."""

@@ -9,7 +9,7 @@ from mirrorjax.domains import Vector
 Lost = Vector | None
 """What rounding has dropped from a score. None in float64, where no run is long enough to tell."""
 
-_ROUNDINGS = 4  # the most that mapping a score to its strategy and back should add
+_ROUNDINGS = 16  # the most that mapping a score to its strategy and back should add
 
 
 def add_compensated(total: Array, lost: Array, increment: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from mirrorjax.domains import AbstractDomain, Reals, Scalar, Space, Vector, as_p
 from mirrorjax.dynamics import Scores, State, flow, noise
 from mirrorjax.games import AbstractGame
 from mirrorjax.mdg._member import Member, PerPlayerValues, Policy
-from mirrorjax.mirrors import AbstractKernel, AbstractMirror, Euclidean, Geometry, Quadratic
+from mirrorjax.mirrors import AbstractKernel, AbstractMirror, Euclidean, Geometry, Kick, Quadratic
 
 
 class Rollout(NamedTuple):
@@ -188,7 +188,7 @@ class _LiftedKernel(AbstractKernel):
         size = self.geometry.layout.offsets[-1]
         return jnp.pad(self.geometry.noise(score[:size], normal[:size]), (0, len(score) - size))
 
-    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
+    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Kick:
         size = self.geometry.layout.offsets[-1]
-        kicked = self.geometry.diffuse(score[:size], normals[:, :size])
-        return jnp.concatenate([kicked, score[size:]])
+        base, change = self.geometry.diffuse(score[:size], normals[:, :size])
+        return Kick(jnp.concatenate([base, score[size:]]), jnp.pad(change, (0, len(score) - size)))

@@ -5,7 +5,7 @@ from mirrorjax.mirrors._diagonal import DiagonalQuadratic
 from mirrorjax.mirrors._entropy import Entropy
 from mirrorjax.mirrors._euclidean import Euclidean
 from mirrorjax.mirrors._geometry import Geometry, Mirrors, as_given, as_mirrors, check_hessian_noise
-from mirrorjax.mirrors._kernel import AbstractKernel, scale_finite
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick, scale_finite
 from mirrorjax.mirrors._log_barrier import LogBarrier
 from mirrorjax.mirrors._network import ConvexNetwork
 from mirrorjax.mirrors._powers import growth
@@ -22,6 +22,7 @@ __all__ = [
     "Entropy",
     "Euclidean",
     "Geometry",
+    "Kick",
     "LogBarrier",
     "Mirrors",
     "Quadratic",

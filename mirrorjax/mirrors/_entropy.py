@@ -10,7 +10,7 @@ from mirrorjax.batching import assemble
 from mirrorjax.domains import AbstractDomain, Box, Orthant, Scalar, Simplex, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._intervals import Intervals
-from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor, pair
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick, log_or_floor, pair
 
 
 @final
@@ -49,14 +49,19 @@ class _AbstractEntropy(AbstractKernel):
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return normal * jax.lax.rsqrt(self.choice(score))
 
-    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Vector:
-        # On the orthant sqrt(y) is the distance of a plane Brownian motion from 0: the step is
-        # exact.
-        root = jnp.exp(self._log_choice(score) / 2)
-        return jnp.log(jnp.square(root + normals[0] / 2) + jnp.square(normals[1] / 2))
+    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Kick:
+        # On the orthant, sqrt(y) is a plane Brownian motion's distance from 0: the step is exact.
+        level, steps = self._level(score), normals / 2
+        root = jnp.exp((score - level) / 2)
+        small = jnp.abs(steps).sum(0) <= root / 2
+        along, across = steps / jnp.where(small & (root > 0), root, 1)
+        change = jnp.log1p(jnp.where(small, along * (2 + along) + jnp.square(across), 0))
+        fresh = jnp.log(jnp.where(small, 1, jnp.square(root + steps[0]) + jnp.square(steps[1])))
+        return Kick.either(small, score, change, fresh + level)
 
-    def _log_choice(self, score: Vector) -> Vector:
-        return score
+    def _level(self, score: Vector) -> Scalar | float:
+        """The score, less the logarithm of its choice."""
+        return 0.0
 
 
 @final
@@ -71,10 +76,10 @@ class _Softmax(_AbstractEntropy):
         return pair(log_or_floor(strategy), strategy)
 
     def dual_potential(self, score: Vector) -> Scalar:
-        return self.domain.mass * (jax.nn.logsumexp(score) - jnp.log(self.domain.mass))
+        return self.domain.mass * self._level(score)
 
-    def _log_choice(self, score: Vector) -> Vector:
-        return jax.nn.log_softmax(score) + jnp.log(self.domain.mass)
+    def _level(self, score: Vector) -> Scalar:
+        return jax.nn.logsumexp(score) - jnp.log(self.domain.mass)
 
 
 @final

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from mirrorjax.batching import map_arrays
 from mirrorjax.domains import Layout, PerPlayer, Players, Scalar, Space, Vector
 from mirrorjax.mirrors._base import AbstractMirror
-from mirrorjax.mirrors._kernel import AbstractKernel
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick
 
 Mirrors = AbstractMirror | Players[AbstractMirror]
 """One map for all players, or one each."""
@@ -109,13 +109,13 @@ class Geometry(eqx.Module):
         """Whose score is infinite on the boundary."""
         return self.layout.per_player(lambda kernel: kernel.is_steep(), self.kernels)
 
-    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
+    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Kick:
         """The score after the noise alone has run for a step, the variance of `normals`."""
 
-        def diffuse(kernel: AbstractKernel, score: Vector, *normals: Vector) -> Vector:
+        def diffuse(kernel: AbstractKernel, score: Vector, *normals: Vector) -> Kick:
             return kernel.diffuse(score, jnp.stack(normals[: kernel.normals]))
 
-        return self.per_coordinate(diffuse, score, *normals)
+        return self.layout.per_coordinate(diffuse, self.kernels, score, *normals)
 
     def noise(self, score: Vector, normal: Vector) -> Vector:
         """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""

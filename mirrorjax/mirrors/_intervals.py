@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mirrorjax.domains import Box, Scalar, Simplex, Vector
-from mirrorjax.mirrors._kernel import AbstractKernel
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick
 
 
 @final
@@ -59,8 +59,9 @@ class Intervals(AbstractKernel):
         scores = _two_scores(score)
         return normal * jnp.linalg.norm(self._each("noise", scores, jnp.ones_like(scores)), axis=1)
 
-    def diffuse(self, score: Vector, normals: Float[Array, "4 n"]) -> Vector:
-        return _difference(self._each("diffuse", _two_scores(score), normals.T.reshape(-1, 2, 2)))
+    def diffuse(self, score: Vector, normals: Float[Array, "4 n"]) -> Kick:
+        kicks = self._each("diffuse", _two_scores(score), normals.T.reshape(-1, 2, 2))
+        return Kick(_difference(kicks[:, 0]), _difference(kicks[:, 1]))
 
     def _each(self, method: str, *args: Array) -> Array:
         def call(side: AbstractKernel, *own: Array) -> Array:

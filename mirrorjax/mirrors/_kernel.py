@@ -1,7 +1,7 @@
 """A regularizer on one domain: the formulas behind a mirror map, for one player of one member."""
 
 import abc
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -9,7 +9,23 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from mirrorjax._linalg import cholesky, matmul
-from mirrorjax.domains import AbstractDomain, Scalar, Vector
+from mirrorjax.domains import AbstractDomain, AbstractUnconstrained, Scalar, Vector
+
+
+class Kick(NamedTuple):
+    """The score `base + change`.
+
+    A small kick keeps the old score as its base, so that none of it is lost to rounding. A large
+    one, which may leave an infinite score, has a new base.
+    """
+
+    base: Vector
+    change: Vector
+
+    @classmethod
+    def either(cls, small: Array, score: Vector, change: Vector, fresh: Vector) -> "Kick":
+        """`score + change` where the kick is `small`, and elsewhere `fresh`."""
+        return cls(jnp.where(small, score, fresh), jnp.where(small, change, 0))
 
 
 class AbstractKernel(eqx.Module):
@@ -56,8 +72,9 @@ class AbstractKernel(eqx.Module):
         )
 
     def reset(self, score: Vector) -> Vector:
-        """The score of the choice of `score`, which under a steep map is the same score."""
-        return score if self.steep else self.score(self.choice(score))
+        """The score of the choice of `score`, which is the same score unless it meets a bound."""
+        free = self.steep or isinstance(self.domain, AbstractUnconstrained)
+        return score if free else self.score(self.choice(score))
 
     def is_steep(self) -> Bool[Array, ""]:
         """Whether choices never reach the boundary, as found at one corner of the domain.
@@ -77,9 +94,9 @@ class AbstractKernel(eqx.Module):
         """`sigma @ normal`, where `sigma sigma'` inverts the Jacobian of `choice`."""
         return matmul(cholesky(jax.hessian(self.potential)(self.choice(score))), normal)
 
-    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Vector:
+    def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Kick:
         """The score after `dx = sigma dW` alone has run for a step, the variance of `normals`."""
-        return score + self.noise(score, normals[0])
+        return Kick(score, self.noise(score, normals[0]))
 
 
 def pair(score: Vector, strategy: Vector) -> Scalar:

@@ -9,7 +9,7 @@ from mirrorjax.batching import assemble
 from mirrorjax.domains import AbstractDomain, Ball, Box, Orthant, Scalar, Simplex, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._intervals import Intervals
-from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick, log_or_floor, scale_finite
 from mirrorjax.mirrors._tsallis import TsallisOnSimplex
 
 
@@ -64,9 +64,11 @@ class _OnOrthant(AbstractKernel):
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return -score * normal
 
-    def diffuse(self, score: Vector, normals: Float[Array, "1 n"]) -> Vector:
+    def diffuse(self, score: Vector, normals: Float[Array, "1 n"]) -> Kick:
         # The square has the step as its mean, and supplies Ito's correction.
-        return score * jnp.exp(-normals[0] - jnp.square(normals[0]) / 2)
+        rise = -normals[0] - jnp.square(normals[0]) / 2
+        change = jnp.where(jnp.isinf(score), 0, score) * jnp.expm1(rise)
+        return Kick.either(rise > -0.5, score, change, scale_finite(score, jnp.exp(rise)))
 
 
 @final
@@ -83,6 +85,9 @@ class _OnBall(AbstractKernel):
 
     def potential(self, strategy: Vector) -> Scalar:
         return -log_or_floor(self._room(strategy))
+
+    def reset(self, score: Vector) -> Vector:
+        return score
 
     def _room(self, strategy: Vector) -> Scalar:
         return self.domain.radius**2 - jnp.square(strategy).sum()

@@ -68,14 +68,12 @@ def log_exp_q(s: Array, q: Array | float) -> Array:
 
 
 def diffuse_log(log: Vector, q: Array | float, normals: Float[Array, "2 n"]) -> Vector:
-    """`log y` after `d ln_q(y) = y^(q/2 - 1) dW` has run for a step, the variance of `normals`.
+    """The rise in `log y` under `d ln_q(y) = y^(q/2 - 1) dW` in a step, the variance of `normals`.
 
     For `q <= 1`, `y^(q/2)` is a Bessel process of dimension `2 / q`. One normal moves it, and the
     square of the other stands for the remaining dimensions. So the step is positive, exact for q =
     1, and of weak order 1.
     """
-    limits = jnp.finfo(log.dtype)
-    log = jnp.maximum(log, math.log(limits.tiny) / 2)
     along, across = normals / 2 * jnp.exp(-q / 2 * log)
     growth = along * (2 + q * along) + (2 - q) * jnp.square(across)
-    return log + growth * log1p_over(jnp.maximum(q * growth, limits.epsneg - 1))
+    return growth * log1p_over(jnp.maximum(q * growth, jnp.finfo(log.dtype).epsneg - 1))

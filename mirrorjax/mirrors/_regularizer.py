@@ -11,7 +11,14 @@ from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax._linalg import solve_definite
 from mirrorjax.batching import assemble
-from mirrorjax.domains import AbstractDomain, Box, Scalar, Vector, solve_inequality
+from mirrorjax.domains import (
+    AbstractDomain,
+    AbstractUnconstrained,
+    Box,
+    Scalar,
+    Vector,
+    solve_inequality,
+)
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._kernel import AbstractKernel
 
@@ -70,6 +77,8 @@ class NumericalKernel(AbstractKernel):
         return expect_shape(value, (), "h").astype(strategy.dtype)
 
     def reset(self, score: Vector) -> Vector:
+        if isinstance(self.domain, AbstractUnconstrained):
+            return score
         # The choice cannot resolve tiny distances from a steep side, so the score is kept there.
         strategy, (low, high) = self.choice(score), self._bounds()
         slope = self.score(strategy)

@@ -1,6 +1,7 @@
 """The Tsallis family of mirror maps."""
 
 import abc
+import math
 from typing import ClassVar, final
 
 import equinox as eqx
@@ -14,7 +15,7 @@ from mirrorjax.batching import assemble, leading
 from mirrorjax.domains import AbstractDomain, Box, Orthant, Scalar, Simplex, Vector
 from mirrorjax.mirrors._base import AbstractMirror
 from mirrorjax.mirrors._intervals import Intervals
-from mirrorjax.mirrors._kernel import AbstractKernel, log_or_floor
+from mirrorjax.mirrors._kernel import AbstractKernel, Kick, log_or_floor
 from mirrorjax.mirrors._powers import box_cox, diffuse_log, exp_remainder, log_exp_q
 
 _MOST_ITERATIONS = 80  # bisection needs one for each bit
@@ -88,8 +89,14 @@ class _AbstractTsallis(AbstractKernel):
     def noise(self, score: Vector, normal: Vector) -> Vector:
         return normal * jnp.exp((self._steep_q() / 2 - 1) * self._log_choice(score))
 
-    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Vector:
-        return box_cox(diffuse_log(self._log_choice(score), self._steep_q(), normals), self.q - 1)
+    def diffuse(self, score: Vector, normals: Float[Array, "2 n"]) -> Kick:
+        log, power = self._log_choice(score), self.q - 1
+        level = score.max() - box_cox(log.max(), power) if self.domain.equalities else 0
+        log = jnp.maximum(log, math.log(jnp.finfo(log.dtype).tiny) / 2)
+        rise = diffuse_log(log, self._steep_q(), normals)
+        small = jnp.abs(rise) < 0.5
+        change = jnp.exp(power * log) * box_cox(jnp.where(small, rise, 0), power)
+        return Kick.either(small, score, change, box_cox(log + rise, power) + level)
 
     def _steep_q(self) -> Scalar:
         return jnp.where(self.q <= 1, self.q, jnp.nan)

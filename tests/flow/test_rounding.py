@@ -36,6 +36,35 @@ def test_a_distant_score_on_a_simplex_still_moves(float32):
     close(mj.flow(game, mj.Entropy(), start, 2, dt=1e-4).scores, [0, -9998], 1e-3)
 
 
+@pytest.mark.parametrize(
+    ("mirror", "domain"),
+    [
+        (mj.Entropy(), mj.Simplex(2)),
+        (mj.Tsallis(0.5), mj.Box([0, 0], 1)),
+        (mj.LogBarrier(), mj.Orthant(2)),
+    ],
+)
+def test_tiny_steps_with_hessian_noise_follow_the_path_of_float64(mirror, domain):
+    def end(dtype):
+        game = mj.games.affine(np.eye(2, dtype=dtype), np.array([-0.6, -0.4], dtype), domain)
+        options = {"noise": mj.noise.Hessian([0, 1e-8, 1e-2]), "key": jax.random.key(0)}
+        start = np.array([0.01, 0.99], dtype)
+        return mj.flow(game, mirror, start, 0.1, dt=2e-7, temperature=0.3, **options).strategies
+
+    with jax.enable_x64(False):
+        single = end(np.float32)
+    close(single, end(np.float64), 1e-5)
+
+
+@pytest.mark.parametrize("mirror", [mj.Entropy(), mj.Tsallis(0.9)])
+def test_only_real_hessian_noise_leaves_a_face(float32, mirror):
+    game, noise = mj.games.symmetric(np.zeros((3, 3))), mj.noise.Hessian([0, 0.1])
+    run = mj.flow(game, mirror, [0, 0.5, 0.5], 1, dt=0.01, noise=noise, key=jax.random.key(0))
+    later = mj.flow(game, mirror, run, 2, dt=0.01)
+    assert later.ok.all()
+    assert (later.strategies[:, 0] > 0).tolist() == [False, True]
+
+
 def test_what_rounding_dropped_is_continued_and_differentiated(float32):
     def run(target, start, time):
         return mj.flow(decay(target=target), EUCLIDEAN, start, time, dt=1e-5)

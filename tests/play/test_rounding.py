@@ -46,3 +46,13 @@ def test_the_average_has_no_wrong_slope_at_step_size_zero():
     in_step_size = jax.jit(jax.jacfwd(averages, 1))
     np.testing.assert_array_equal(in_step_size(start, 0.0), [0, np.nan])
     close(in_step_size(start, 1e-6), [0, -2], 1e-4)
+
+
+def test_greedy_play_without_bounds_is_lazy_play(float32):
+    game = mj.games.affine(np.eye(3), [-0.7, -0.3, 0.5], mj.Reals(3))
+    mirror = mj.Quadratic(np.eye(3) + 3)
+    lazy, greedy = (
+        mj.play(game, mirror, [0.2, 0.8, 0], 100_000, step_size=1e-5, lazy=lazy).strategies
+        for lazy in (True, False)
+    )
+    close(greedy, lazy, 1e-6)

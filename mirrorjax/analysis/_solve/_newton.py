@@ -65,7 +65,7 @@ def solve_linear(linear: Map, right: Vector) -> Vector:
     solution, _ = gmres(
         linear, right, tol=tolerance, restart=50, maxiter=20, solve_method="incremental"
     )
-    return gmres(linear, right, tol=tolerance, **options)[0]
+    return solution
 
 
 def implicit(

@@ -1,6 +1,7 @@
 """One member's differential equation, and one step of it through diffrax."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, final
 
@@ -102,33 +103,33 @@ class Equation(eqx.Module):
         self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, number: Array
     ) -> Step:
         """`step`, as seen through by autodiff."""
-        # A one-step method starts each step from zero, where rounding is least. The positive step
-        # replaces scores, which may be infinite, rather than adding to them.
+        # A one-step method starts each step from zero, where rounding is least.
         local = solver_state is None or isinstance(
             self.solver, Unrolled | diffrax.AbstractRungeKutta
         )
-        adds = local and not isinstance(self.solver, PositiveStep)
-        origin = _Origin(point.time if local else 0.0, point.score if adds else 0.0)
+        positive = isinstance(self.solver, PositiveStep)
+        score, lost = point.score, point.lost
+        origin = _Origin(point.time, 0.0 if positive else score) if local else _Origin()
         start = jnp.zeros_like(length) if local else point.time
-        base = jax.tree.map(jnp.zeros_like, point.memory.totals) if local else point.memory.totals
-        flat = flatten(jnp.zeros_like(point.score) if adds else point.score, base)
-        flat, error, _, solver_state, result = self.solver.step(
+        whole = flatten(score, point.memory.totals)
+        before = jnp.zeros_like(whole) if local else whole
+        after, error, _, solver_state, result = self.solver.step(
             self._terms(origin, length, number),
             start,
             start + length,
-            flat,
+            (whole, before) if positive else before,
             None,
             solver_state,
             False,
         )
-        offset, increments = self.size, {}
-        for name in sorted(base):
-            increments[name] = flat[offset : offset + len(base[name])] - base[name]
-            offset += len(base[name])
-        if adds:
-            score, lost = self.learner.move(point.score, point.lost, flat[: self.size])
+        if positive:
+            score, after = after[0][: self.size], after[1]
+            lost = None if lost is None else jnp.where(score == point.score, lost, 0)
+        if local:
+            score, lost = self.learner.move(score, lost, after[: self.size])
         else:
-            score, lost = self.learner.recentre(flat[: self.size]), point.lost
+            score = self.learner.recentre(after[: self.size])
+        increments = _totals_in((after - before)[self.size :], point.memory.totals)
         memory = self.records.watch(point.memory.add(increments), State(self.learner, end, score))
         solved = result == diffrax.RESULTS.successful
         return Step(Point(end, score, memory, lost), error, solver_state, solved)
@@ -165,6 +166,12 @@ def flatten(score: Vector, totals: dict[str, Vector]) -> Flat:
     return jnp.concatenate([score, *(totals[name] for name in sorted(totals))])
 
 
+def _totals_in(flat: Array, like: dict[str, Vector]) -> dict[str, Vector]:
+    """Undo `flatten`, for the part after the score."""
+    ends = itertools.accumulate(len(like[name]) for name in sorted(like))
+    return dict(zip(sorted(like), jnp.split(flat, list(ends)), strict=False))
+
+
 @final
 class _NoiseTerm(diffrax.AbstractTerm):
     """`sigma dW` over one step, whose Brownian `increments` are already drawn."""
@@ -199,8 +206,8 @@ class _NoiseTerm(diffrax.AbstractTerm):
     def prod(self, vf: Float[Array, "flat m"], control: Vector) -> Flat:
         return matmul(vf, control)
 
-    def kick(self, t: Any, y: Flat) -> Flat:
-        """The state after the noise alone, for `PositiveStep`."""
-        size = len(self.learner.pinned)
-        score = self.noise.kick(self.learner, self.origin.time + t, y[:size], self.increments)
-        return jnp.concatenate([score, y[size:]])
+    def kick(self, t: Any, y: Flat) -> tuple[Flat, Flat]:
+        """The state after the noise alone, as `PositiveStep` holds it."""
+        score, rest = jnp.split(y, [len(self.learner.pinned)])
+        base, change = self.noise.kick(self.learner, self.origin.time + t, score, self.increments)
+        return jnp.concatenate([base, rest]), jnp.concatenate([change, jnp.zeros_like(rest)])

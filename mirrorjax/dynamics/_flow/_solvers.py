@@ -91,7 +91,8 @@ class PositiveStep(diffrax.AbstractItoSolver):
     """The noise alone, by a step that cannot leave the domain, and then Euler's step for the drift.
 
     Under a steep map Euler-Maruyama's kick grows without bound near the boundary, and strategies
-    underflow. This has weak order 1. Its terms are a drift and a term with `kick`.
+    underflow. This has weak order 1. Its terms are a drift and a term with `kick`. Its state is a
+    pair, whose sum is what the terms take: a base, and a change that may be far below its rounding.
     """
 
     term_structure: ClassVar = diffrax.AbstractTerm
@@ -114,8 +115,9 @@ class PositiveStep(diffrax.AbstractItoSolver):
         made_jump: Any,
     ) -> tuple:
         drift, noise = terms.terms
-        kicked = noise.kick(t0, y0)
-        y1 = kicked + drift.vf_prod(t0, kicked, args, drift.contr(t0, t1))
+        base, change = noise.kick(t0, y0[0])
+        change = y0[1] + change
+        y1 = base, change + drift.vf_prod(t0, base + change, args, drift.contr(t0, t1))
         return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
 
 

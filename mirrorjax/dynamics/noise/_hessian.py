@@ -9,7 +9,7 @@ from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._schedules import option
 from mirrorjax.dynamics.noise._base import AbstractNoise
-from mirrorjax.mirrors import Mirrors, check_hessian_noise, scale_finite
+from mirrorjax.mirrors import Kick, Mirrors, check_hessian_noise, scale_finite
 
 
 @final
@@ -35,9 +35,11 @@ class Hessian(AbstractNoise):
 
     def kick(
         self, learner: Learner, time: Scalar, score: Vector, normals: Float[Array, "draws n"]
-    ) -> Vector:
+    ) -> Kick:
         """The score after the noise alone, for `normals` of variance equal to the step."""
         temperature = learner.temperature.at(time)
         spread = jnp.sqrt(2 * self.eps.at(time) / temperature)
-        kicked = learner.geometry.diffuse(learner.cooled(time, score), spread * normals)
-        return scale_finite(kicked, temperature)
+        cooled = learner.cooled(time, score)
+        base, change = learner.geometry.diffuse(cooled, spread * normals)
+        base = jnp.where(base == cooled, score, scale_finite(base, temperature))
+        return Kick(base, temperature * change)
