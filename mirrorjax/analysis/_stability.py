@@ -100,7 +100,7 @@ def stability(
         **arguments,
         profile=as_point(profile, game.space, "profile"),
         speed=as_setting(1.0 if speed is None else speed, name, game.space),
-        rule=None if step_size is None else as_rule(Plain() if rule is None else rule),
+        rule=None if step_size is None else as_rule(rule or Plain()).for_players(game.space),
         alternate=bool(alternate),
         tol=as_tolerance(tol),
     )

@@ -106,8 +106,12 @@ class Setting(eqx.Module):
         return jnp.where(_allowed(jnp, value, self.sign), value, jnp.nan)
 
 
-def as_setting(option: Option, name: str, space: Space, *, sign: Sign = "not negative") -> Setting:
+def as_setting(
+    option: Option | Setting, name: str, space: Space, *, sign: Sign = "not negative"
+) -> Setting:
     """Check the option `name` against the players."""
+    if isinstance(option, Setting):
+        return option
     if type(option) is float or type(option) is int:
         return _number_setting(option, name, sign, jax.enable_x64.value)
     schedules, sizes = as_schedules(option, name, sign), space.layout.sizes
@@ -118,16 +122,15 @@ def as_setting(option: Option, name: str, space: Space, *, sign: Sign = "not neg
 
 
 def option(*, sign: Sign = "not negative", **options: Any) -> Any:
-    """Declare a field of `Options` that takes an `Option`."""
+    """Declare a field of an oracle or rule that takes a number, a schedule or a `PerPlayer`.
+
+    It broadcasts with the batch. In a run, its value at `time` is `field.at(time)`.
+    """
     return eqx.field(metadata={"sign": sign}, **options)
 
 
-class Options(eqx.Module):
-    """Its `option` fields hold schedules when built, and `Setting`s once the players are known."""
-
-    def __post_init__(self) -> None:
-        for name, sign in self._signs().items():
-            setattr(self, name, as_schedules(getattr(self, name), name, sign))
+class AbstractOptioned(eqx.Module):
+    """Its `option` fields become `Setting`s once the players are known."""
 
     def for_players(self, space: Space) -> Self:
         """A copy with a `Setting` for each option."""
@@ -145,6 +148,14 @@ class Options(eqx.Module):
         return {
             f.name: f.metadata["sign"] for f in dataclasses.fields(self) if "sign" in f.metadata
         }
+
+
+class Options(AbstractOptioned):
+    """Its `option` fields are also checked when it is built, and hold schedules from then on."""
+
+    def __post_init__(self) -> None:
+        for name, sign in self._signs().items():
+            setattr(self, name, as_schedules(getattr(self, name), name, sign))
 
 
 def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:

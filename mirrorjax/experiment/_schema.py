@@ -78,8 +78,13 @@ def needs_code(parameter: inspect.Parameter) -> bool:
 
 
 def is_static(parameter: inspect.Parameter) -> bool:
-    """Whether it takes counts, flags or names, which shape the compiled program."""
-    return _leaves(parameter.annotation) <= {int, bool, str, types.NoneType}
+    """Whether it takes counts, flags, names or one plain number, each a program of its own."""
+    return _leaves(parameter.annotation) <= {int, bool, str, float, types.NoneType}
+
+
+def takes_flag(parameter: inspect.Parameter) -> bool:
+    """Whether it takes true or false."""
+    return is_static(parameter) and float not in _leaves(parameter.annotation)
 
 
 def takes_text(parameter: inspect.Parameter) -> bool:

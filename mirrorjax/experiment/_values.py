@@ -10,7 +10,14 @@ from jaxtyping import PRNGKeyArray
 from mirrorjax.domains import PerPlayer
 from mirrorjax.experiment._files import Files
 from mirrorjax.experiment._kinds import Kinds, kinds_of, solvers
-from mirrorjax.experiment._schema import check_arguments, is_static, parameters, suggest, takes_text
+from mirrorjax.experiment._schema import (
+    check_arguments,
+    is_static,
+    parameters,
+    suggest,
+    takes_flag,
+    takes_text,
+)
 from mirrorjax.experiment._toml import Table, kind_name, quote
 
 _RANGES = {"linear": np.linspace, "log": np.geomspace}
@@ -68,7 +75,7 @@ class Builder:
                 raise NotBatchableError(f"{where}.{name}")
         check_arguments(function, table, where, supplied)
         for name, value in table.items():
-            if isinstance(value, bool) and not is_static(known[name]):
+            if isinstance(value, bool) and not takes_flag(known[name]):
                 raise ValueError(f"`{where}.{name}` cannot be true or false.")
         return {
             name: value

@@ -221,7 +221,7 @@ class MirrorDifferentialGame(AbstractBatched):
             mu: The modulus of strong monotonicity; by default the exact one, where it is known.
             states: How many random states the pointwise claims are checked at.
             paths: How many noisy paths each mean is taken over.
-            dt: Their step; by default a hundredth of the horizon, and at most 0.01.
+            dt: Their step; by default a hundredth of the horizon, at most 0.01, and less if needed.
         """
         from mirrorjax.mdg._verify import verify  # which builds on this class
 

@@ -103,6 +103,13 @@ def test_an_unstable_step_cannot_pass_by_its_own_bias():
     assert "lower `dt`" in row.reason
 
 
+def test_the_default_step_shrinks_for_a_fast_game():
+    game = mj.games.cournot([10], [[1], [2]])
+    mdg = mj.MirrorDifferentialGame(game, mj.Quadratic([[0.05]]), 1.0, eps=EPS)
+    assert "lower `dt`" in str(mdg.verify(KEY, dt=0.01))
+    assert mdg.verify(KEY).passed
+
+
 class Divergence(eqx.Module):
     """KL(ybar || y) or its reverse, plus `rate (T - t)`."""
 

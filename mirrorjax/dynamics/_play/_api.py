@@ -113,7 +113,7 @@ def play_arguments(
 ) -> dict[str, Any]:
     """Check what is played, and how."""
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
-    oracle, rule = as_oracle(oracle).for_game(game), as_rule(rule)
+    oracle, rule = as_oracle(oracle).for_game(game), as_rule(rule).for_players(game.space)
     rule.check(game, oracle)
     adaptive = isinstance(step_size, AdaptiveStep)
     step_size = (

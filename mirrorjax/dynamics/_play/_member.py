@@ -40,7 +40,7 @@ def begin_member(
     start, step_size, oracle, rule = (
         numbers.pop(name) for name in ("start", "step_size", "oracle", "rule")
     )
-    outset = set_out(start, key, [step_size, oracle], **numbers)
+    outset = set_out(start, key, [step_size, oracle, rule], **numbers)
     learner, score = outset.learner.pin(outset.score)
     met = oracle.demands(learner.game.space, learner.geometry, outset.time).values()
     status = fail(outset.status, ~jnp.all(jnp.array(list(met), bool)), Cause.invalid_option)

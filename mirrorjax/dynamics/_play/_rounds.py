@@ -157,9 +157,9 @@ class Rounds(AbstractStepper):
         def ask(score: Vector, number: int) -> tuple[Vector, Feedback]:
             return self._ask(recall.round, score, recall.oracles[number], number, player)
 
-        move = self.rule.move(
-            Turn(score, step_size * moving, ask, recall.last_signal, self.learner.recentre)
-        )
+        time, recentre = recall.round.astype(score.dtype), self.learner.recentre
+        turn = Turn(score, step_size * moving, ask, recall.last_signal, recentre, time)
+        move = self.rule.move(turn)
         change, surprises = move.change, recall.surprises
         if recall.surprises is not None:
             # The update already heeds this round's surprise, so that a large one cannot throw it

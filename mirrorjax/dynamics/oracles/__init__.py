@@ -1,5 +1,6 @@
 """What players are told in each round: estimates of the pseudogradient."""
 
+from mirrorjax.dynamics._schedules import option
 from mirrorjax.dynamics.oracles._bandit import Bandit
 from mirrorjax.dynamics.oracles._base import AbstractOracle, Decay, Feedback, Query
 from mirrorjax.dynamics.oracles._delayed import Delayed
@@ -23,4 +24,5 @@ __all__ = [
     "PureActions",
     "Query",
     "moments",
+    "option",
 ]

@@ -4,10 +4,10 @@ import abc
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 from jaxtyping import Array, Bool
 
-from mirrorjax.domains import Vector
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._schedules import AbstractOptioned
 from mirrorjax.dynamics.oracles._base import AbstractOracle, Feedback
 from mirrorjax.games import AbstractGame
 
@@ -24,6 +24,7 @@ class Turn(NamedTuple):
     """
     last_signal: Vector | None
     recentre: Callable[[Vector], Vector]
+    time: Scalar  # the round, as options take it
 
 
 class Move(NamedTuple):
@@ -36,7 +37,7 @@ class Move(NamedTuple):
     solved: Bool[Array, ""] | bool = True
 
 
-class AbstractRule(eqx.Module):
+class AbstractRule(AbstractOptioned):
     """A pure function from a `Turn` to a `Move`."""
 
     queries: ClassVar[int] = 1

@@ -21,6 +21,8 @@ from mirrorjax.mdg._verify._study import Study
 
 _STANDARD_ERRORS = 4
 _MOST_BIAS = 0.05  # relative; a larger effect of the step would hide a real failure
+_COARSE = "the mean depends on the step; lower `dt`"
+_REFINEMENTS = 3  # of the default step
 
 # Hypotheses: each gives the reason why it fails, if it does.
 
@@ -128,7 +130,7 @@ def _on_average(study: Study, measure: Callable[[Sample], Bound], equal: bool = 
     return Evidence(
         np.abs(errors) if equal else errors,
         _STANDARD_ERRORS * fine.standard_error + bias + rounding,
-        "the mean depends on the step; lower `dt`" if coarse_step else "",
+        _COARSE if coarse_step else "",
     )
 
 
@@ -225,7 +227,12 @@ def verify(
     # A path that fails shows in its row.
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", ".*members failed", RuntimeWarning)
-        return Report(tuple(_row(claim, study) for claim in _CLAIMS))
+        rows = [_row(claim, study) for claim in _CLAIMS]
+        for _ in range(_REFINEMENTS if dt is None else 0):
+            if any(row.reason == _COARSE for row in rows):
+                study.refine()
+                rows = [_row(claim, study) for claim in _CLAIMS]
+    return Report(tuple(rows))
 
 
 def _row(claim: _Claim, study: Study) -> Row:

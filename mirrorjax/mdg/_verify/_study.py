@@ -149,6 +149,11 @@ class Study:
         )
         return fine, coarse
 
+    def refine(self) -> None:
+        """Draw the noisy paths again, with a quarter of the step."""
+        self.dt /= 4
+        del self.noisy_samples
+
     @property
     def has_costs(self) -> bool:
         """Whether the game has more than a pseudogradient."""
