@@ -29,7 +29,7 @@ class Job(NamedTuple):
 
     def spread(self, times: np.ndarray) -> np.ndarray:
         """The times of a range, as the function takes them."""
-        return np.unique(times.round().astype(int)) if self.in_rounds else times
+        return np.unique(times.clip(-1, 2**62).round().astype(int)) if self.in_rounds else times
 
 
 JOBS = {"flow": Job(flow, "times", in_rounds=False), "play": Job(play, "rounds", in_rounds=True)}
