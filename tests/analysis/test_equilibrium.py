@@ -164,6 +164,18 @@ def test_equilibria_that_rest_on_tiny_chances(x64, ruin):
     assert mj.games.normal_form(*tables).gap(found).max() < (1e-6 if x64 else 1e-3)
 
 
+def test_pure_players_beside_mixing_ones():
+    random = np.random.default_rng(0)
+    edges = [(i, j) for i in range(5) for j in range(5) if i != j]
+    actions = [[[0, 1], [2, 3], [0, 4, 3], [2, 4, 1]], [[0], [2, 4], [1, 3]], [[1], [3], [4]]]
+    costs, masses = random.random((40, 5, 5)), random.random((40, 3))
+    for games in (
+        mj.games.polymatrix(edges, random.normal(size=(40, 20, 3, 3))),
+        mj.games.congestion(actions, polynomial=costs, masses=masses),
+    ):
+        assert mj.equilibrium(games).gap.max() < 1e-12
+
+
 def test_zero_sum_values_match_linear_programming():
     random = np.random.default_rng(0)
     tables = np.concatenate([random.normal(size=(30, 7, 9)), random.integers(0, 2, (30, 7, 9))])

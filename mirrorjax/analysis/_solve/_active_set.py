@@ -66,13 +66,14 @@ def _used(domain: AbstractDomain, strategy: Vector, push: Vector, doubt: Scalar)
 
 
 def _mismatch(domain: AbstractDomain, strategy: Vector, push: Vector, used: Array) -> Vector:
-    """The natural map if these actions are `used`. A projection would round tiny chances."""
+    """Zero at an equilibrium of the `used` actions. A projection would round tiny chances."""
     if not isinstance(domain, Simplex):
         return strategy - domain.project(strategy - push)
+    # The main action's row holds the sum alone, which rounding in a large push would swamp.
+    main = jnp.arange(domain.size) == jnp.argmax(jnp.where(used, strategy, -1))
     surplus = jnp.where(used, strategy, 0).sum() - domain.mass
-    count = used.sum(dtype=push.dtype)
-    loss = push - jnp.where(used, push, 0).sum() / count
-    return jnp.where(used, loss + surplus / count, strategy)
+    loss = push - jnp.where(main, push, 0).sum()
+    return jnp.where(main, surplus, jnp.where(used, loss, strategy))
 
 
 def _share(domain: AbstractDomain, strategy: Vector) -> Vector:
