@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, final
+from typing import Any, Self, final
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -174,6 +175,16 @@ class PolymatrixGame(AbstractFiniteGame):
         rows, columns = self.pattern.indices
         terms = self.entries * profile.at[columns].get(**_TRUSTED)
         return jnp.zeros_like(profile, terms.dtype).at[rows].add(-terms, **_TRUSTED)
+
+    def levelled(self) -> Self:
+        # What a player earns against one action of a neighbour may share a constant.
+        rows, columns = self.pattern.indices.astype(np.int64)
+        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        pairs, group = np.unique(owners[rows] * len(owners) + columns, return_inverse=True)
+        fixed = jax.lax.stop_gradient(self.entries)
+        least = jax.ops.segment_min(fixed, group, len(pairs))
+        most = jax.ops.segment_max(fixed, group, len(pairs))
+        return dataclasses.replace(self, entries=self.entries - jnp.clip(0, least, most)[group])
 
 
 # Else XLA spends its compile time folding checks of the constant indices.

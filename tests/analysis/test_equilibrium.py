@@ -168,12 +168,12 @@ def test_pure_players_beside_mixing_ones():
     random = np.random.default_rng(0)
     edges = [(i, j) for i in range(5) for j in range(5) if i != j]
     actions = [[[0, 1], [2, 3], [0, 4, 3], [2, 4, 1]], [[0], [2, 4], [1, 3]], [[1], [3], [4]]]
-    costs, masses = random.random((40, 5, 5)), random.random((40, 3))
+    costs, masses = random.random((40, 5, 5)), 10 ** random.uniform(-3, 1, (40, 3))
     for games in (
-        mj.games.polymatrix(edges, random.normal(size=(40, 20, 3, 3))),
+        mj.games.polymatrix(edges, 1000 + random.normal(size=(40, 20, 3, 3))),
         mj.games.congestion(actions, polynomial=costs, masses=masses),
     ):
-        assert mj.equilibrium(games).gap.max() < 1e-12
+        assert mj.equilibrium(games).residual.max() < 1e-11
 
 
 def test_zero_sum_values_match_linear_programming():

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from mirrorjax._arrays import solve_tolerance
 from mirrorjax.batching import select
 from mirrorjax.domains import AbstractDomain, Ball, Scalar, Simplex, Space, Vector
-from mirrorjax.games import AbstractGame, residual
+from mirrorjax.games import AbstractFiniteGame, AbstractGame, residual
 
 _CORNERS = 5
 _OUTLIER = 30  # times the typical size
@@ -91,34 +91,41 @@ def _elsewhere(
 def typical_pull(game: AbstractGame, profile: Vector) -> tuple[Vector, Vector]:
     """The size of each player's pseudogradient, and the rounding in it, ignoring outliers.
 
-    Mixing spreads a few ruinous payoffs over all actions, so some pure profiles are looked at too.
+    Mixing spreads the ruinous payoffs of a table over all actions, so pure profiles count too.
     """
     space, eps = game.space, jnp.finfo(profile.dtype).eps
     extent = space.per_coordinate(lambda _, part: jnp.abs(part).max(), profile)
     gradient, changes = _probe(game, profile, extent[None])
-    at_corners = jax.vmap(lambda draw: game.operator(space.per_coordinate(_corner, profile, draw)))(
-        generic(profile, _CORNERS)
-    )
+    at_corners = _at_corners(game, profile)
 
     def spread(rows: Float[Array, "k n"]) -> tuple[Float[Array, "k 1"], Float[Array, "k 1"]]:
         level, apart = _median(jnp.abs(rows)), jnp.abs(rows - _median(rows))
         return _median(jnp.where(apart > 4 * eps * level.sum(), apart, jnp.nan)), level
 
     def sizes(domain: AbstractDomain, *vectors: Vector) -> tuple[Array, Array]:
-        mixed, pure = jnp.split(jnp.stack(vectors), [len(vectors) - _CORNERS])
+        mixed, pure = jnp.split(jnp.stack(vectors), [len(vectors) - len(at_corners)])
         if not isinstance(domain, Simplex):
             return jnp.abs(mixed).sum(0).max(), _median(jnp.abs(mixed)).sum()
         pull, level = map(jnp.nansum, spread(mixed))
-        pure_pull, pure_level = (_median(x[:, 0])[0] for x in spread(pure))
-        pull, level = select(_OUTLIER * pure_pull < pull, (pure_pull, pure_level), (pull, level))
+        if at_corners:
+            typical = tuple(_median(x[:, 0])[0] for x in spread(pure))
+            pull, level = select(_OUTLIER * typical[0] < pull, typical, (pull, level))
         return jnp.where(pull > 0, pull, level), level
 
     pulls, levels = space.per_coordinate(sizes, gradient, *changes, *at_corners)
     return lax.stop_gradient((jnp.where(pulls > 0, pulls, 1), 4 * eps * levels))
 
 
-def _corner(domain: AbstractDomain, strategy: Vector, draw: Vector) -> Vector:
-    return domain.mass * (draw == draw.max()) if isinstance(domain, Simplex) else strategy
+def _at_corners(game: AbstractGame, like: Vector) -> list[Vector]:
+    """The pseudogradient at a few pure profiles, if the game has tables."""
+    if not isinstance(game, AbstractFiniteGame) or game.tables is None:
+        return []
+
+    def at_corner(draw: Vector) -> Vector:
+        corner = game.space.per_coordinate(lambda _, part: part == part.max(), draw)
+        return game.operator(corner.astype(like.dtype))
+
+    return list(jax.vmap(at_corner)(generic(like, _CORNERS)))
 
 
 def _median(values: Array) -> Array:
