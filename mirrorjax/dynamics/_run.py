@@ -141,7 +141,9 @@ class Run(AbstractEnded):
         }
 
     def _profile_coords(self) -> dict[str, Any]:
-        players = self.player_names or [f"player {i + 1}" for i in range(len(self.sizes))]
+        players = self.player_names or ["player"] * len(self.sizes)
+        if self.player_names is None or len(set(players)) < len(players):  # labels must differ
+            players = [f"{name or 'player'} {i + 1}" for i, name in enumerate(players)]
         known = self.action_names or [None] * len(self.sizes)
         actions = [
             names or map(str, range(1, size + 1))

@@ -313,6 +313,12 @@ def test_xarray_and_repr():
         run.to_xarray(start=range(3))
 
 
+def test_players_of_one_name_get_labels_of_their_own():
+    game = mj.games.zero_sum(np.eye(2), players=["firm", "firm"])
+    data = mj.flow(game, mj.Entropy(), None, 1, record=["costs"]).to_xarray()
+    close(data.costs.sel(player="firm 2"), 0.5)
+
+
 def test_importing_changes_no_setting_and_loads_nothing_heavy():
     script = (
         "import sys, jax; before = dict(jax.config.values); import mirrorjax\n"
