@@ -87,7 +87,7 @@ class AbstractMirror(AbstractBatched):
     def _check_size(self, size: int, domain: AbstractDomain) -> None:
         if size != domain.size:
             raise ValueError(
-                f"The {type(self).__name__} map has size {size}, but its player has "
+                f"The {type(self).__name__} map is for {size} coordinates, but its player has "
                 f"{domain.size} coordinates. Give one to fit, or one each with `mj.PerPlayer`."
             )
 

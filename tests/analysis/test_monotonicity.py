@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mirrorjax.analysis._structure import degree
 from numpy.testing import assert_allclose
 
 import mirrorjax as mj
+from mirrorjax._degree import degree
 from mirrorjax.analysis import monotonicity
 from tests.reference import case, cournot
 
