@@ -14,7 +14,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.core import ShapedArray
-from jax.experimental.scheduling_groups import xla_metadata_call
+from jax.experimental.scheduling_groups import (
+    xla_metadata_call,  # pyright: ignore[reportPrivateImportUsage]
+)
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 

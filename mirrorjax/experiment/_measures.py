@@ -47,7 +47,7 @@ class Measurer:
             variables = {name: x.where(kept) for name, x in variables.items()}
         solved = xarray.Variable([*dims, "coordinate"], equilibrium)
         solved = solved.isel({dim: 0 for dim in dims if dim not in self.game_dims})
-        return {"equilibrium": solved} | variables, notes + lacking * (not found.all())
+        return {"equilibrium": solved, **variables}, notes + lacking * (not found.all())
 
     def _equilibrium(self, batch: Batch) -> np.ndarray:
         """One for each game, with an axis for each of the sweep's."""

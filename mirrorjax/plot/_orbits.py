@@ -65,7 +65,7 @@ def spread(
     for index in np.argsort(-lengths, kind="stable"):
         fits = lengths[index] <= ink or not kept
         if fits and clearance[index] >= spacing and lengths[index] > spacing / 2:
-            ink -= lengths[index]
+            ink -= float(lengths[index])
             kept.append(orbits[index, : _first_lap(points[index])])
             drawn = KDTree(points[index][np.isfinite(points[index]).all(-1)])
             clearance = np.minimum(clearance, drawn.query(np.nan_to_num(points[:, 0]))[0])

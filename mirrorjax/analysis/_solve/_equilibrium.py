@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -24,7 +25,7 @@ from mirrorjax.analysis._solve._newton import MOST_DENSE, implicit
 from mirrorjax.analysis._solve._pivoting import minimax
 from mirrorjax.analysis._solve._result import Equilibrium, conclude, warn_of_failures
 from mirrorjax.analysis._solve._units import Units, has_run_off, typical_pull
-from mirrorjax.batching import evaluate, leading
+from mirrorjax.batching import evaluate, leading, select
 from mirrorjax.domains import Scalar, Vector, as_profile, check_inside, contains
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, ZeroSumGame, as_game, residual
 
@@ -138,7 +139,7 @@ def _methods(game: AbstractGame) -> list[Callable[[AbstractGame, Vector], tuple[
     return [_by_descent, _along_branch]
 
 
-def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
+def _branch_from(game: AbstractGame, origin: Vector) -> Branch:
     geometry = smooth_geometry(game.space)
     inside = 0.99 * origin + 0.01 * game.space.interior()
     pull, rounding = typical_pull(game, inside)
@@ -146,13 +147,20 @@ def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     # the pseudogradient may be on another scale by then.
     end = -jnp.log(100 * jnp.finfo(origin.dtype).eps + (rounding / pull).max())
     end = end if game.space.bounded else 2 * end
-    branch = Branch(game, geometry, 1 / pull, rounding, geometry.score(inside), _TILTS, end)
+    return Branch(game, geometry, 1 / pull, rounding, geometry.score(inside), _TILTS, end)
 
+
+def _along_branch(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
     def advance(place: Any, stage: Array) -> tuple[Any, Vector]:
-        place = branch.follow(place, end * (stage + 1).astype(end.dtype) / (_STAGES + 1))
+        # Built here, so that a game that the first guess solves does not pay for it.
+        branch = _branch_from(game, origin)
+        place = select(stage == 1, branch.begin(jnp.int32(0)), place)
+        target = branch.end * (stage + 1).astype(origin.dtype) / (_STAGES + 1)
+        place = branch.follow(place, target)
         return place, branch.strategy(place)
 
-    return branch.begin(jnp.int32(0)), advance
+    blank = jax.eval_shape(lambda: _branch_from(game, origin).begin(jnp.int32(0)))
+    return jax.tree.map(jnp.zeros_like, blank), advance
 
 
 def _by_descent(game: AbstractGame, origin: Vector) -> tuple[Any, Advance]:
