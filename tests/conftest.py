@@ -1,7 +1,21 @@
+"""Nearly all of the suite's time is compilation, so this keeps that short.
+
+A module of tests compiles without the optimizations that only buy speed, unless it is marked
+`optimized`. Those modules, which test the fast path, rounding and whole calls, get what users get.
+"""
+
+import gc
+from pathlib import Path
+
 import jax
 import pytest
 
+from mirrorjax.batching import _kernels
+
 jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".jax_cache"))
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+gc.set_threshold(100_000, 20, 100)  # tracing makes millions of objects, and few cycles
 
 
 @pytest.fixture
@@ -12,7 +26,11 @@ def float32():
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _release_compiled_programs():
-    # Each holds memory maps, of which a process may have only so many.
-    yield
-    jax.clear_caches()
+def _compiler(request):
+    optimized = request.node.get_closest_marker("optimized") is not None
+    jax.config.update("jax_disable_most_optimizations", not optimized)
+    with pytest.MonkeyPatch.context() as patch:
+        if not optimized:
+            patch.setattr(_kernels, "_MOST_EQUATIONS", 0)
+        yield
+    jax.clear_caches()  # each program holds memory maps, of which a process may have only so many

@@ -10,6 +10,8 @@ from jax import lax
 from mirrorjax.batching import isolated, leading, map_members, repeat
 from tests.checks import close
 
+pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
+
 RNG = np.random.default_rng(0)
 SHARED = RNG.normal(size=(6, 6))
 

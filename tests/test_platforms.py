@@ -99,6 +99,8 @@ def test_a_plain_loop_becomes_one_cpu_kernel(loop, whole):
 
 SEVERAL_DEVICES = """
 import jax, numpy as np, mirrorjax as mj
+
+pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
 game, key = mj.games.rock_paper_scissors(), jax.random.key(0)
 starts, first = np.asarray(game.sample(key, (7, 143))), jax.devices()[0]
 

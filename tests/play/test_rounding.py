@@ -8,6 +8,8 @@ import pytest
 import mirrorjax as mj
 from tests.checks import close, decay
 
+pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
+
 EUCLIDEAN = mj.Euclidean()
 
 
