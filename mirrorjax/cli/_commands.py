@@ -116,12 +116,16 @@ def solve(
     ] = None,
     tol: Annotated[float | None, Option(help="The residual, or a network's relative gap.")] = None,
     precision: Literal["float64", "float32"] = "float64",
+    cells: Annotated[
+        Literal["numbers", "pairs"] | None,
+        Option(help="Whether a table's 3,3 is a number with a decimal comma or two payoffs."),
+    ] = None,
 ) -> None:
     """Find an equilibrium of a game or a road network."""
     from mirrorjax.experiment import solve_file
 
     with one_line_errors(), console(stderr=True).status("Solving"):
-        solution = solve_file(game, trips, tol, float64=precision == "float64")
+        solution = solve_file(game, trips, tol, float64=precision == "float64", cells=cells)
     if as_json:
         print(json.dumps(solution.data, allow_nan=False))
     else:

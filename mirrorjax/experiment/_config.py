@@ -105,13 +105,20 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         _apply(content, override)
     settings, files = validate(Settings, content, ""), Files(path.parent)
     values = settings.model_dump(exclude=_ONLY_FOR_SPEED, exclude_defaults=True)
-    digest = hashlib.sha256(json.dumps(values).encode())
+    digest = hashlib.sha256(json.dumps(_essential(values)).encode())
     for named in files.named_in(values):
         if named.exists() and not named.is_file():
             raise ValueError(f"{named} is not a file.")
         with named.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return Config(path.stem, text, tuple(overrides), settings, files, digest.hexdigest())
+
+
+def _essential(value: Any) -> Any:
+    """`value` without `cells = "numbers"`, which never changes a table that is read without it."""
+    if isinstance(value, dict):
+        return {k: _essential(x) for k, x in value.items() if (k, x) != ("cells", "numbers")}
+    return list(map(_essential, value)) if isinstance(value, list) else value
 
 
 def _apply(content: Table, override: str) -> None:

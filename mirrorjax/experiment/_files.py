@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from mirrorjax import io, tuning
 from mirrorjax.analysis import wardrop
@@ -42,8 +42,9 @@ class Files:
         check_arguments(_READERS[argument], table, where)
         return self._read(argument, **table)
 
-    def _read_now(self, argument: str, **names: str) -> Any:
-        return _READERS[argument](**{key: str(self.path(name)) for key, name in names.items()})
+    def _read_now(self, argument: str, **table: str) -> Any:
+        paths = {key: str(self.path(table[key])) for key in _FILE_KEYS if key in table}
+        return _READERS[argument](**table | paths)
 
 
 def is_network(file: str | Path) -> bool:
@@ -55,12 +56,14 @@ def _read_network(file: str, trips: str) -> Any:
     return io.read_tntp(file, trips)
 
 
-def _read_game(file: str, trips: str = "") -> Any:
+def _read_game(file: str, trips: str = "", cells: str = "") -> Any:
+    if trips and cells:
+        raise ValueError("`cells` is only for tables, and `trips` for road networks. Keep one.")
     if trips:
         return wardrop(_read_network(file, trips)).game
     if is_network(file):
         raise ValueError('A road network needs its demand too: add `trips = "..."` beside `file`.')
-    return io.read_game(file)
+    return io.read_game(file, cells=cast(Any, cells or None))
 
 
 def _read_mirror(file: str) -> Any:

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -28,21 +28,27 @@ class Solution(NamedTuple):
 
 
 def solve_file(
-    path: Path, trips: Path | None = None, tol: float | None = None, float64: bool = True
+    path: Path,
+    trips: Path | None = None,
+    tol: float | None = None,
+    float64: bool = True,
+    cells: Literal["numbers", "pairs"] | None = None,
 ) -> Solution:
     """Solve a game file, a TNTP network with its `trips`, or the `[game]` of a config."""
     options = {} if tol is None else {"tol": tol}
     # `converged` tells of a failure.
     with jax.enable_x64(float64), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         if trips is not None or is_network(path):
+            if cells is not None:
+                raise ValueError("--cells is only for tables, not road networks. Leave it out.")
             return _solve_network(path, trips or _trips_beside(path), options)
-        return _solve_game(_read_game(path), options)
+        return _solve_game(_read_game(path, cells), options)
 
 
-def _read_game(path: Path) -> AbstractGame:
+def _read_game(path: Path, cells: Literal["numbers", "pairs"] | None) -> AbstractGame:
     if path.suffix.lower() != ".toml":
-        return io.read_game(path)
-    config = read_config(path)
+        return io.read_game(path, cells=cells)
+    config = read_config(path, [f"game.cells={cells}"] if cells else [])
     game = as_game(config.builder().build(config.settings.game, "game", "game"))
     if game.batch_shape:
         raise ValueError(

@@ -8,6 +8,8 @@ from typing import NamedTuple
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
 _DIGITS_AND_SIGNS = re.compile(r"[\W_]*\d(?:[\W\d_]|(?<=[\d.,])[eE](?=[-+\u2212\d]))*")
 _MISSING = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
+# With a comma that does not group thousands, it is a pair of payoffs.
+_ACCOUNTANTS_MINUS = re.compile(r"\(((?:[^,]|,(?=\d{3}\b))*)\)")
 
 
 def _spelling(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -72,8 +74,8 @@ def read_numbers(cells: Sequence[Cell], separator: str) -> list[float]:
 
 def _value(text: str, decimal: str) -> float | None:
     text = text if text.isascii() else text.translate(_PLAIN)
-    if text.startswith("(") and text.endswith(")") and "," not in text:
-        text = f"-{text[1:-1]}"  # an accountant's minus; with a comma it may be a pair of payoffs
+    if owed := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = f"-{owed[1]}"
     if not (match := _SPELLINGS[decimal].fullmatch(text)):
         return None
     sign, whole, group, fraction, power, percent = match.groups("")

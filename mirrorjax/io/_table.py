@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mirrorjax.games import AbstractGame, zero_sum
+from mirrorjax.games import AbstractGame, normal_form, zero_sum
 from mirrorjax.io._cells import read_cells
 from mirrorjax.io._numbers import Cell, is_name, read_numbers
+from mirrorjax.io._pairs import Content, holds_pairs, split_pairs
 
 Row = list[Cell]
 
@@ -16,8 +17,8 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-def read_table(path: Path) -> AbstractGame:
-    """The zero-sum game of a table of the row player's payoffs."""
+def read_table(path: Path, content: Content | None) -> AbstractGame:
+    """The game of a table of both players' payoffs, or the zero-sum one of the row player's."""
     rows, separator = read_cells(path)
     above, body = _find_body([row for row in rows if not _is_comment(row)])
     header, body = _align(above, body)
@@ -28,9 +29,14 @@ def read_table(path: Path) -> AbstractGame:
         row_names, body = _names([row[0] for row in body]), [row[1:] for row in body]
     width = len(body[0])
     column_names = None if header is None else _names(header[-width:])
-    payoffs = read_numbers([cell for row in body for cell in row], separator)
     actions = [row_names, column_names] if row_names or column_names else None
-    return zero_sum(np.reshape(payoffs, (-1, width)), actions=actions)
+    cells = [cell for row in body for cell in row]
+    if content == "pairs" or (content is None and holds_pairs(cells)):
+        # A comma between payoffs leaves the point as the decimal mark, whatever the separator.
+        marked = ";" if any(";" in cell.text for cell in cells) else ","
+        payoffs = np.reshape(read_numbers(split_pairs(cells), marked), (-1, width, 2))
+        return normal_form(payoffs[..., 0], payoffs[..., 1], actions=actions)
+    return zero_sum(np.reshape(read_numbers(cells, separator), (-1, width)), actions=actions)
 
 
 def _filled(row: Row) -> Row:

@@ -38,3 +38,5 @@ OUTCOMES = """NFG 1 R "A duel" { "Ann" "Bob" }
 PAYOFFS = 'NFG 1 D "" { "1" "2" "3" } { 2 1 2 }\n1 2 3 4.5 5 6\n7 -8 9 10 11/2 12\n'
 
 TABLE = "Payoffs\n\n,left,mid,right\nup,1.5,-2,1234.25\ndown,0.25,3,-4\n"
+
+BIMATRIX = ",left,right\nup,(3, 3),(0, 5.5)\ndown,(5, 0),(-1, 1)\n"

@@ -35,6 +35,7 @@ def damaged(text, rng):
         ("game.nfg", "OUTCOMES"),
         ("game.nfg", "PAYOFFS"),
         ("game.csv", "TABLE"),
+        ("game.csv", "BIMATRIX"),
         ("net.tntp", "NET"),
         ("trips.tntp", "TRIPS"),
     ],

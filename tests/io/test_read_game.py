@@ -13,9 +13,9 @@ NAMES = (("up", "down"), ("left", "mid", "right"))
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="game.csv"):
+    def read(content, name="game.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_game(tmp_path / name)
+        return read_game(tmp_path / name, **options)
 
     return read
 
@@ -54,9 +54,83 @@ def test_a_spreadsheet_gives_the_same_game_as_bare_numbers(read, text, names):
     assert game.action_names == names
 
 
+@pytest.mark.parametrize("separator", [", ", ",\t", " , ", ",   ", "; ", " | "])
+@pytest.mark.parametrize("corner", ["", "row"])
+def test_padding_after_a_separator_is_no_part_of_a_name(read, separator, corner):
+    game = read(f"{corner},left,right\nup,3,-1\ndown,0,2\n".replace(",", separator))
+    np.testing.assert_array_equal(game.matrix, [[3, -1], [0, 2]])
+    assert game.action_names == (("up", "down"), ("left", "right"))
+
+
+def bimatrix(cell, separator, rows=(((3, 3), (0, 5)), ((5, 0), (1, 1)))):
+    return "\n".join(separator.join(cell.format(*pair) for pair in row) for row in rows)
+
+
+DILEMMA = [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " ", "   ", " | "])
+@pytest.mark.parametrize(
+    "cell", ["({}, {})", "({},{})", '"({}, {})"', "[{}, {}]", "( {} ; {} )", '"{}, {}"']
+)
+def test_a_textbooks_pairs_are_both_players_payoffs(read, cell, separator):
+    rows = bimatrix(cell, separator).splitlines()
+    labelled = '"",hush,tell\nquiet,{}\nconfess,{}'.replace(",", separator).format(*rows)
+    np.testing.assert_array_equal(read("\n".join(rows)).tables, DILEMMA)
+    np.testing.assert_array_equal(read(labelled).tables, DILEMMA)
+    assert read(labelled).action_names == (("quiet", "confess"), ("hush", "tell"))
+
+
+@pytest.mark.parametrize(
+    ("text", "tables"),
+    [
+        *[(bimatrix("{}, {}", separator), DILEMMA) for separator in ("\t", ";", "; ", "  ", "|")],
+        ("1,-1\t-1,1", [[[1, -1]], [[-1, 1]]]),
+        ("0.5,2;1,0.125", [[[0.5, 1]], [[2, 0.125]]]),
+        ("(1,5; \u22122)\t(0; 0,25)", [[[1.5, 0]], [[-2, 0.25]]]),
+    ],
+)
+def test_one_cell_that_is_no_number_shows_that_all_are_pairs(read, text, tables):
+    np.testing.assert_array_equal(read(text).tables, tables)
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator"), [('"{},{}"', ","), ("{},{}", "\t"), ("{},{}", ";"), ("{},{}", " ")]
+)
+def test_where_decimal_commas_are_as_likely_the_user_chooses(read, cell, separator):
+    text = bimatrix(cell, separator)
+    with pytest.raises(ValueError, match=r"'3,3' could be .* decimal comma.*`cells=.pairs.`"):
+        read(text)
+    np.testing.assert_array_equal(read(text, cells="pairs").tables, DILEMMA)
+    np.testing.assert_array_equal(read(text, cells="numbers").matrix, [[3.3, 0.5], [5, 1.1]])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "message"),
+    [
+        ("game.csv", "pairs", "'1.5' is not a pair"),
+        ("game.csv", "both", "`cells` must be"),
+        ("game.nfg", "pairs", "`cells` is only for .csv"),
+    ],
+)
+def test_a_choice_that_does_not_fit_is_refused(read, name, cells, message):
+    with pytest.raises(ValueError, match=message):
+        read(BARE, name, cells=cells)
+
+
 @pytest.mark.parametrize(
     ("text", "payoffs"),
-    [("7", [[7]]), ("1,2", [[1, 2]]), ("1\n2", [[1], [2]]), ("0.125,1.250", [[0.125, 1.25]])],
+    [
+        ("7", [[7]]),
+        ("1,2", [[1, 2]]),
+        ("1, 2\n3, 4", [[1, 2], [3, 4]]),
+        ("1\n2", [[1], [2]]),
+        ("0.125,1.250", [[0.125, 1.25]]),
+        ("1,5\t0,05", [[1.5, 0.05]]),
+        ("1,5%;2,5%", [[0.015, 0.025]]),
+        ("1 234, 2 345, 3 456", [[1234, 2345, 3456]]),
+        ('"(1,234.5)",2', [[-1234.5, 2]]),
+    ],
 )
 def test_small_tables(read, text, payoffs):
     np.testing.assert_array_equal(read(text, "GAME.TXT").matrix, payoffs)
@@ -68,6 +142,9 @@ def test_small_tables(read, text, payoffs):
         ("1;1,234\n2;3", "line 1, column 2: '1,234' could be 1234 or 1.234"),
         ("1;2\n1.234;3", "line 2, column 1: '1.234' could be 1.234 or 1234"),
         ("1,5;2\n2.5;3", "'1,5' has a decimal comma, but line 2, column 1: '2.5'"),
+        ("(3, 3);(0, 5)\n(5, 0);1", "line 2, column 2: '1' is not a pair of payoffs"),
+        ('"(1,234)","(2,500)"', "could be two players' payoffs or one number"),
+        ("(1, 2, 3);(4, 5, 6)", "is not a finite number"),
         ("1,x,3\n4,5,6", "line 1, column 2: 'x' is not a finite number"),
         ("O.5,2\n4,5", "line 1, column 1: 'O.5'"),
         ("$1,2\n$4,5", "'$1' is not a finite number"),
