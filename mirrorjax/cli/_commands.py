@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -143,9 +144,9 @@ def tune(config: ConfigPath, out: Out = None, overrides: Overrides = None) -> No
     with one_line_errors(resumable=True):
         job = Tuning.prepare(config, out or _folder(config, None) / TUNING, overrides or [])
         job.complete(progress=sys.stderr.isatty())
-        section, files = job.publish()
+        section, files, kept = job.publish()
     show(section.summary)
-    say(f"Wrote {', '.join(files)} in {job.store.folder}")
+    _list_files(job.store.folder, files, kept)
 
 
 @app.command()
@@ -178,12 +179,22 @@ def _publish(experiment: "Experiment") -> None:
     show(outcome.summary)
     if outcome.tuning is not None:
         show(outcome.tuning)
-    say(f"Wrote {', '.join(outcome.files)} in {experiment.store.folder}")
+    _list_files(experiment.store.folder, outcome.files, outcome.kept)
     if outcome.summary.all_failed:
         say("Error: every member failed.", stderr=True)
         raise typer.Exit(1)
     if outcome.claims is not None:
         _judge(outcome.claims)
+
+
+def _list_files(folder: Path, files: Sequence[str], kept: Sequence[str]) -> None:
+    say(f"Wrote {', '.join(files)} in {folder}")
+    if kept:
+        say(
+            f"Kept {', '.join(kept)}: not written by this run, edited since, or from an earlier "
+            "release. To get this run's, move them away and give the same command again.",
+            stderr=True,
+        )
 
 
 def _judge(claims: "Report") -> None:

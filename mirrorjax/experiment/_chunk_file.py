@@ -60,6 +60,12 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
+def read_variables(path: Path) -> dict[str, xarray.Variable]:
+    """The arrays of the chunk at `path`, with their dimensions."""
+    arrays, fields = read_arrays(path), read_header(path).fields
+    return {name: xarray.Variable(list(x.sizes), arrays[name]) for name, x in fields.items()}
+
+
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:

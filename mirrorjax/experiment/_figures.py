@@ -41,12 +41,14 @@ class Picture(NamedTuple):
         return cls(f"{name}.png", caption, buffer.getvalue())
 
 
-def draw(config: Config, sweep: Sweep, results: xarray.Dataset) -> list[Picture]:
-    """The course of each of `CURVES` that the results hold over time, and some members' paths."""
+def draw(config: Config, sweep: Sweep, results: xarray.Dataset, paths: bool) -> list[Picture]:
+    """The course of each of `CURVES` that the results hold, and some members' `paths`."""
     end, pictures = results["time"].values.max().item(), []
     if results.sizes.get("time", 0) > 1 and end > 0:
         pictures += [_curve(results, name) for name in CURVES if name in results]
-    return [*_portrait(config, sweep), *pictures, _paths(_trace_paths(config, sweep, end), end)]
+    if paths:
+        pictures.append(_paths(_trace_paths(config, sweep, end), end))
+    return [*_portrait(config, sweep), *pictures]
 
 
 def _portrait(config: Config, sweep: Sweep) -> list[Picture]:

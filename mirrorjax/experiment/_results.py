@@ -22,6 +22,7 @@ from mirrorjax.experiment._grid import Grid
 from mirrorjax.experiment._patient_file import PatientFile
 from mirrorjax.experiment._sweep import Sweep
 from mirrorjax.experiment._toml import Table
+from mirrorjax.tuning import REVISION
 
 FORMAT_VERSION = 1
 RESULTS = "results.nc"
@@ -54,10 +55,11 @@ def environment() -> dict[str, str]:
     return {"versions": json.dumps(versions), "device": jax.local_devices()[0].device_kind}
 
 
-def provenance(config: Config) -> Table:
+def provenance(config: Config, revision: int = REVISION) -> Table:
     """The attributes that say what was computed."""
     return {
         "format_version": FORMAT_VERSION,
+        "revision": revision,
         "config": config.text,
         "overrides": "\n".join(config.overrides),
         "fingerprint": config.fingerprint,
@@ -74,7 +76,7 @@ def _version(package: str) -> str:
 
 
 def write_results(
-    path: Path, config: Config, sweep: Sweep, grid: Grid, chunks: Sequence[Path]
+    path: Path, config: Config, sweep: Sweep, grid: Grid, chunks: Sequence[Path], revision: int
 ) -> None:
     """Join every chunk into one netCDF file.
 
@@ -84,7 +86,7 @@ def write_results(
     fields, sizes = _layout(headers)
     sizes |= dict(zip(sweep.names, sweep.shape, strict=True))
     with PatientFile(path, "w+") as stream, h5netcdf.File(stream, "w") as file:
-        file.attrs.update(provenance(config) | _joint_attrs(headers))
+        file.attrs.update(provenance(config, revision) | _joint_attrs(headers))
         file.dimensions = sizes
         _write_labels(file, sweep)
         file.attrs["coordinates"] = " ".join(

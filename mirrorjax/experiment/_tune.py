@@ -13,10 +13,10 @@ import pydantic
 import xarray
 
 from mirrorjax import tuning
-from mirrorjax._files import committing
 from mirrorjax.experiment._batch import Batch
 from mirrorjax.experiment._config import JOBS, Config, read_config
 from mirrorjax.experiment._grid import Grid
+from mirrorjax.experiment._outdated import mentioning_earlier_work, outdated_results
 from mirrorjax.experiment._plan import make_plan
 from mirrorjax.experiment._report import REPORT, Section, render
 from mirrorjax.experiment._results import RESULTS, environment, open_results, provenance
@@ -80,7 +80,8 @@ class Tuning:
         own = {key: value for key, value in table.items() if key in _Descent.model_fields}
         descent = validate(_Descent, own, "tune").arguments()
         config, notes = _as_run(config, {k: v for k, v in table.items() if k not in own})
-        with config.settings.arithmetic():
+        store = Store(folder, config, [TUNED, REPORT, *FILES])
+        with config.settings.arithmetic(), mentioning_earlier_work(store):
             sweep = make_plan(config).sweep
         if unlike := [axis.entry for axis in sweep.axes if axis.is_structural]:
             raise ValueError(
@@ -97,7 +98,6 @@ class Tuning:
             if drawn
             else "Nothing was held out. For that, put a count of `games` or `starts` in [sweep]."
         )
-        store = Store(folder, config, [TUNED, REPORT, *FILES])
         store.is_finished()
         return cls(config, sweep, descent, store, notes)
 
@@ -107,22 +107,38 @@ class Tuning:
             if unfinished is None:
                 return
             tuned = self._tune(progress)
-            tuning.save(tuned, self.store.folder / TUNED)
+            with self.store.adding(TUNED) as draft:
+                tuning.save(tuned, draft)
             attrs = provenance(self.config) | environment() | {"notes": "\n".join(self.notes)}
-            with committing(self.store.results, self.store.unfinished / RESULTS) as draft:
+            with self.store.adding(RESULTS) as draft:
                 results = self._compare(tuned).assign_attrs(attrs, loss=self.descent["loss"])
                 draft.write_bytes(results.to_netcdf(engine="h5netcdf"))
 
-    def publish(self) -> tuple[Section, list[str]]:
-        """Write the figures and the report. Returns the findings, and the names of all files."""
+    def publish(self) -> tuple[Section, list[str], list[str]]:
+        """Write the figures and the report.
+
+        Returns the findings, the names of our files, and those of others' files that were kept.
+        """
         with self.config.settings.arithmetic(), open_results(self.store.results) as results:
             game = Batch.build(self.config, self.sweep.first()).arguments["game"]
             tuned = tuning.load(self.store.folder / TUNED)
             section = describe_tuning(tuned, game[(0,) * len(game.batch_shape)], results.load())
+            if changes := self._changes():
+                section.summary.findings.insert(0, outdated_results(changes))
         files = {picture.file: picture.png for picture in section.pictures}
         files[REPORT] = render(self.config.name, results.attrs, [section])
-        self.store.save(files)
-        return section, [TUNED, RESULTS, *files]
+        written, kept = self.store.save(files)
+        return section, [TUNED, RESULTS, *written], kept
+
+    def _changes(self) -> list[str]:
+        """How the runs that were tuned, or those that were compared, differ from today's."""
+        revision, precision = self.store.revision(), self.config.settings.precision
+        if revision == tuning.REVISION:
+            return []
+        seen, unseen = (Batch.build(self.config, x) for x in (self.sweep, self._held_out()))
+        calls = seen.arguments, unseen.arguments | {unseen.job.clock: _compared_times(unseen)}
+        changes = [x for call in calls for x in tuning.changes_since(revision, call, precision)]
+        return list(dict.fromkeys(changes))
 
     def _held_out(self) -> Sweep:
         """As many further games and starts as were drawn to tune on."""
@@ -151,16 +167,19 @@ class Tuning:
     def _compare(self, tuned: tuning.Tuned) -> xarray.Dataset:
         """The untuned map at its best step size, and the tuned one, under the same noise."""
         batch = Batch.build(self.config, self._held_out())
-        end = np.max(batch.arguments[batch.job.clock])
-        times = batch.job.spread(np.linspace(0, end, _COMPARED_TIMES))
         bounded = batch.arguments["game"].space.bounded
         record = ["gap" if bounded else "residual", self.descent["loss"]]
-        changes = {batch.job.clock: times, "record": list(dict.fromkeys(record))}
+        changes = {batch.job.clock: _compared_times(batch), "record": list(dict.fromkeys(record))}
         runs = [
             batch.label(batch.run(mirror=learner.mirror, **learner.options | changes))
             for learner in (tuned.baseline or tuned, tuned)
         ]
         return xarray.concat(runs, xarray.Variable("learner", list(LEARNERS)))
+
+
+def _compared_times(batch: Batch) -> np.ndarray:
+    end = np.max(batch.arguments[batch.job.clock])
+    return batch.job.spread(np.linspace(0, end, _COMPARED_TIMES))
 
 
 def _drawn(sweep: Sweep) -> list[Axis]:

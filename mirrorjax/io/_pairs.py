@@ -33,9 +33,10 @@ def holds_pairs(cells: Sequence[Cell]) -> bool:
     if not all(split_pair(cell.text) for cell in cells):
         return False
     raise ValueError(
-        f"{cells[0]} could be two players' payoffs or one number, with a decimal comma or in "
-        'thousands, like every cell. Choose with `cells="pairs"` or `cells="numbers"` in `read_game` '
-        "or beside `file` in a config, or with `mirrorjax solve --cells pairs` or `numbers`."
+        f"{cells[0]} could be two players' payoffs or one number with a decimal comma "
+        "(or thousands), and so could every cell. "
+        'Choose with `cells="pairs"` or `cells="numbers"`, in `read_game` '
+        "or beside `file` in a config; for `mirrorjax solve`, `--cells pairs` or `--cells numbers`."
     )
 
 

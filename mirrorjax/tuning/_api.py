@@ -1,5 +1,6 @@
 """`tune`: check the arguments, find the baseline, then descend."""
 
+import functools
 import math
 import os
 import warnings
@@ -111,8 +112,9 @@ def tune(
     _refuse_if_all_fail(state)
     exact = chart.free, jax.random.key_data(keys), iterations
     rounded = objective.first_values, descent.trial_move(state) if checkpoint else []
+    changes = functools.partial(job.changes_since, batches=[*seen, *unseen], dtype=dtype)
     with (
-        Checkpoint(checkpoint, state, exact, rounded) as kept,
+        Checkpoint(checkpoint, state, exact, rounded, changes) as kept,
         display(iterations, progress) as show,
     ):
         for state in descent.follow(kept.state, iterations, keys[3]):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, final
 
@@ -13,6 +14,7 @@ from jaxtyping import PyTree
 
 from mirrorjax.tuning._descent import Training
 from mirrorjax.tuning._document import decode_array, encode_array, read_document, write_document
+from mirrorjax.tuning._revision import FIRST_REVISION, REVISION
 
 _FORMAT = "mirrorjax tuning checkpoint"
 _SECONDS_BETWEEN_WRITES = 5.0
@@ -24,12 +26,18 @@ class Checkpoint:
     """Holds the latest `state`, which on entry is the file's if there is one.
 
     Functions cannot be compared, so a call is known by some `exact` numbers, and by `rounded`
-    ones that show what its functions do.
+    ones that show what its functions do. `changes(revision)` says how it has changed since then.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str] | None, state: Training, exact: PyTree, rounded: PyTree
+        self,
+        path: str | os.PathLike[str] | None,
+        state: Training,
+        exact: PyTree,
+        rounded: PyTree,
+        changes: Callable[[int], list[str]],
     ) -> None:
+        self._changes = changes
         self.state, self._path = state, None if path is None else Path(path)
         self._written = time.monotonic()
         self._behaviour = np.hstack([np.ravel(x) for x in (*rounded, state.history, state.point)])
@@ -54,7 +62,17 @@ class Checkpoint:
 
     def _resume(self, stored: dict[str, Any]) -> None:
         behaviour = decode_array(stored["behaviour"])
-        same = stored["digest"] == self._digest and behaviour.shape == self._behaviour.shape
+        digest, _, revision = stored["digest"].partition("-")
+        revision = int(revision or FIRST_REVISION)
+        if revision > REVISION:
+            raise ValueError(f"{self._path} is from a newer mirrorjax. Upgrade to resume it.")
+        if digest == self._digest and (changes := self._changes(revision)):
+            raise ValueError(
+                f"An earlier mirrorjax wrote {self._path}, and this one cannot go on from it: "
+                f"{'; '.join(changes)}. It is kept, for that release to finish. To start afresh, "
+                "move it away."
+            )
+        same = digest == self._digest and behaviour.shape == self._behaviour.shape
         if not (same and np.allclose(behaviour, self._behaviour, _ROUNDING, 0, equal_nan=True)):
             raise ValueError(
                 f"{self._path} is the checkpoint of a call with other arguments. Choose another "
@@ -72,7 +90,7 @@ class Checkpoint:
     def _write(self) -> None:
         if self._path is not None:
             content = {
-                "digest": self._digest,
+                "digest": f"{self._digest}-{REVISION}",  # which earlier releases refuse
                 "behaviour": encode_array(self._behaviour),
                 "state": [encode_array(leaf) for leaf in _plain(self.state)],
             }

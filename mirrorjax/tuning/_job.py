@@ -21,6 +21,7 @@ from mirrorjax.dynamics import (
 from mirrorjax.tuning._chart import Settings
 from mirrorjax.tuning._family import Batch
 from mirrorjax.tuning._options import as_learnable, check_single
+from mirrorjax.tuning._revision import changes_since
 
 _SPEEDS_UP = (
     "In a flow, `{}` merely sets the speed of the clock, so learning it would be an empty win. {}"
@@ -73,14 +74,12 @@ class Job:
 
     def run(self, batch: Batch, settings: Settings) -> Run:
         """Play or flow."""
-        return self._dynamics(
-            batch.games,
-            start=batch.starts,
-            key=batch.key,
-            **{"rounds" if self._dynamics is play else "times": self._clock},
-            **settings,
-            **self._options,
-        )
+        return self._dynamics(**self._arguments(batch), **settings)
+
+    def changes_since(self, revision: int, batches: Sequence[Batch], dtype: Any) -> list[str]:
+        """How tuning on `batches` has changed since that revision, as clauses."""
+        changes = [x for b in batches for x in changes_since(revision, self._arguments(b), dtype)]
+        return list(dict.fromkeys(changes))
 
     def check(self, seen: Batch, unseen: Batch | None) -> None:
         """Raise for bad values, which under `jit` would only fail their members."""
@@ -92,6 +91,10 @@ class Job:
             raise ValueError(
                 f"In `held_out`, which takes `(games, starts)` if it needs its own starts: {error}"
             ) from None
+
+    def _arguments(self, batch: Batch) -> dict[str, Any]:
+        clock = {"rounds" if self._dynamics is play else "times": self._clock}
+        return dict(game=batch.games, start=batch.starts, key=batch.key, **clock, **self._options)
 
     def _check(self, batch: Batch) -> None:
         # Nothing is run, and what a closure holds stays concrete.

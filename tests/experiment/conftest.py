@@ -3,10 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 import xarray
 from typer.testing import CliRunner
 
+from mirrorjax.batching import _kernels
 from mirrorjax.cli import app
 from mirrorjax.experiment import _figures, _run
 
@@ -40,13 +42,21 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(_run, "draw", lambda *_: [])
 
 
+def compiling_alike():
+    """Statements by which another process gets this one's programs, and so its rounding."""
+    names = "jax_compilation_cache_dir", "jax_disable_most_optimizations"
+    settings = [f"jax.config.update({name!r}, {jax.config.values[name]!r})" for name in names]
+    kernels = f"_kernels._MOST_EQUATIONS = {_kernels._MOST_EQUATIONS}"
+    return "\n".join(["import jax", "from mirrorjax.batching import _kernels", *settings, kernels])
+
+
 @pytest.fixture
-def spawn(tmp_path_factory):
+def spawn(tmp_path):
     """Start `mirrorjax` as a process of its own, after the Python statements `first`."""
-    cache, processes = tmp_path_factory.getbasetemp() / "cache", []
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(cache)}
+    processes = []
 
     def spawn(*arguments, first=""):
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(tmp_path)}
         program = f"{first}\nfrom mirrorjax.cli import main; main()"
         line = [sys.executable, "-c", program, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

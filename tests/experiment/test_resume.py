@@ -26,7 +26,7 @@ from mirrorjax.experiment import (
     run_config,
 )
 from mirrorjax.experiment._summary import summarise
-from tests.experiment.conftest import RELEASED, load
+from tests.experiment.conftest import RELEASED, compiling_alike, load
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -188,6 +188,35 @@ def test_unfinished_work_is_not_mixed_or_overwritten(command, tmp_path, undistur
     assert load(tmp_path / "out").equals(undisturbed)
 
 
+def test_a_file_that_appears_in_a_begun_or_finished_folder_is_kept(command, tmp_path, undisturbed):
+    report, notes = tmp_path / "out" / "report.html", tmp_path / "out" / "unfinished" / "notes.txt"
+    command(CONFIG, "--shard", "0/2")
+    for path in (report, notes):
+        path.write_text("mine")
+    for verb in ("run", "run", "merge"):  # resumed, then finished
+        result = command(CONFIG, verb=verb)
+        assert (result.exit_code, "Kept report.html" in result.stderr) == (0, True)
+        assert report.read_text() == notes.read_text() == "mine"
+    assert load(tmp_path / "out").equals(undisturbed)
+    assert not chunks(tmp_path / "out")
+
+    report.unlink()
+    assert "Kept" not in command(CONFIG).stderr
+    assert "Wrote results.nc, report.html" in command(CONFIG).stdout  # its own is drawn again
+    report.write_bytes(edited := report.read_bytes().replace(b"Results", b"My results"))
+    assert "Kept report.html" in command(CONFIG).stderr
+    assert report.read_bytes() == edited
+
+
+def test_results_that_appear_during_a_run_are_kept(command, tmp_path, monkeypatch):
+    results = tmp_path / "out" / "results.nc"
+    with monkeypatch.context() as patch:
+        patch.setattr(_results, "_write_labels", lambda *_: results.write_text("mine"))
+        assert "Move it away, and the same command resumes" in command(CONFIG).stderr
+    assert results.read_text() == "mine"
+    assert len(chunks(tmp_path / "out")) == 4
+
+
 def test_a_disk_that_is_too_small_is_refused_at_once(command, tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
@@ -222,8 +251,9 @@ def test_two_hosts_finish_although_one_is_killed(spawn, tmp_path, undisturbed):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     line = ["run", tmp_path / "config.toml", "--out", tmp_path / "out", "--coordinator", address]
-    first = spawn(*line, "--patience", 10, "--shard", "0/2", first=NO_FIGURES)
-    second = spawn(*line, "--patience", 10, "--shard", "1/2", first=DIE_WHILE_WRITING)
+    line, alike = [*line, "--patience", 10], compiling_alike()
+    first = spawn(*line, "--shard", "0/2", first=f"{alike}\n{NO_FIGURES}")
+    second = spawn(*line, "--shard", "1/2", first=f"{alike}\n{DIE_WHILE_WRITING}")
     assert second.wait(400) == -9, second.communicate()[0]
     printed = first.communicate(timeout=400)[0]
     assert first.returncode == 0, printed

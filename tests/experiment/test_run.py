@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
+from matplotlib import image
 
 ROOT = Path(__file__).parents[2]
 
@@ -148,7 +149,12 @@ def test_only_the_same_experiment_may_replace_results(command, tmp_path):
     (tmp_path / "game.csv").write_text(table)
     assert command(text).exit_code == 0
     (tmp_path / "out" / "notes.txt").write_text("mine")
-    assert command(text + "# <script>y</script>").exit_code == 0
+    figure = tmp_path / "out" / "paths.png"
+    assert image.imread(figure).ndim == 3
+    assert "paths.png, report.html in" in command(text + "# <script>y</script>").stdout
+    image.imsave(figure, np.eye(2))
+    assert "Kept paths.png:" in command(text).stderr
+    assert image.imread(figure).shape[:2] == (2, 2)
     assert stored(tmp_path).action.values[0] == "<script>x</script>"
     assert "<script>" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 

@@ -40,6 +40,21 @@ def test_a_gambit_file_and_a_table_are_solved_with_their_names(tmp_path):
     assert ["[red]Bob", "match", "0.8"] in rows
 
 
+def test_an_ambiguous_table_is_read_as_the_command_or_the_config_says(tmp_path):
+    table, config = tmp_path / "game.tsv", tmp_path / "game.toml"
+    table.write_text("3,3\t0,5\n5,0\t1,1\n")
+    config.write_text('game.file = "game.tsv"\n')
+    for file in (table, config):
+        refusal = invoke("solve", file)
+        assert refusal.exit_code == 2
+        assert '`cells = "pairs"`' in refusal.stderr
+        assert "`--cells pairs`" in refusal.stderr
+        np.testing.assert_allclose(solved(file, "--cells", "numbers")["payoffs"], [1.1, -1.1])
+    config.write_text('game = { file = "game.tsv", cells = "pairs" }\n')
+    for arguments in ([table, "--cells", "pairs"], [config]):
+        np.testing.assert_allclose(solved(*arguments)["payoffs"], [1, 1])
+
+
 def test_a_game_without_an_equilibrium_exits_with_1(tmp_path):
     game = 'kind = "affine", matrix = [[0]], offset = [-1], domains = { kind = "orthant", n = 1 }'
     (tmp_path / "game.toml").write_text(f"game = {{ {game} }}")

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import mirrorjax as mj
 from mirrorjax.tuning import _checkpoint
 from tests.experiment.conftest import ROOT, load
+from tests.tuning.test_files import STORED
 
 CONFIG = (ROOT / "configs" / "tune_cournot.toml").read_text()
 
@@ -22,6 +24,10 @@ def test_tuning_resumes_pays_and_is_used_by_a_config(command, tmp_path, monkeypa
     monkeypatch.setattr(_checkpoint.Checkpoint, "update", interrupt_once)
     assert command(CONFIG, verb="tune").exit_code == 130
     assert "different config" in command(CONFIG, "--set", "seed=1", verb="tune").stderr
+    theirs = Path(shutil.copy(STORED, tmp_path / "out" / "tuned.json"))
+    assert "tuned.json exists, and is not part" in command(CONFIG, verb="tune").stderr
+    assert theirs.read_bytes() == STORED.read_bytes()
+    theirs.unlink()
     result = command(CONFIG, verb="tune")
     assert "times smaller" in result.stdout
     assert updates == sorted(set(updates))  # no iteration was done twice

@@ -1,7 +1,5 @@
 """`mj.tune`, on problems whose best learner is known."""
 
-import json
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -130,39 +128,6 @@ def test_noise_sets_the_scale_of_a_flow():
     errors = np.exp(-2 * a) + a * 0.09 * (1 - np.exp(-2 * a)) / 2
     close(1 / tuned.mirror.weights, a[errors.argmin()], 0, 0.1)
     close(tuned.baseline.options["temperature"] * 5, 1 / a[errors.argmin()], 0, 0.1)
-
-
-def test_an_interrupted_call_resumes_exactly(tmp_path, monkeypatch, capsys):
-    def sample(key):
-        return lines(jax.random.uniform(key, (8,), minval=1, maxval=2)), jnp.ones(1)
-
-    def tune(**options):
-        step_size = mj.PowerLaw(0.1, 0.25)
-        given = {"rounds": 3, "step_size": step_size, "key": KEY, "iterations": 20} | options
-        return mj.tune(sample, mj.Euclidean(), None, learn="step_size.scale", **given)
-
-    checks, limit, update = [], [7], mj.tuning._checkpoint.Checkpoint.update
-
-    def interrupt(self, state):
-        update(self, state)
-        checks.append(int(state.history[-1, 0]))
-        if checks[-1] in limit:
-            raise KeyboardInterrupt
-
-    whole, path = tune(progress=True), tmp_path / "state.json"
-    assert "held out" in capsys.readouterr().err
-    assert whole.step_size.power == 0.25
-    monkeypatch.setattr(mj.tuning._checkpoint.Checkpoint, "update", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        tune(checkpoint=path)
-    resumed = tune(checkpoint=path)
-    assert checks == list(range(1, 21))
-    assert resumed.step_size.scale == whole.step_size.scale
-    close(resumed.history["held_out_loss"], whole.history["held_out_loss"], 0)
-    kept = json.loads(path.read_text())
-    with pytest.raises(ValueError, match="a call with other arguments"):
-        tune(checkpoint=path, rounds=4)
-    assert json.loads(path.read_text()) == kept
 
 
 @pytest.mark.parametrize(
