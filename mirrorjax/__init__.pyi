@@ -6,6 +6,7 @@ from .domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
 from .dynamics import (
     AdaptiveStep,
     FirstTime,
+    Piecewise,
     PowerLaw,
     Run,
     Scores,
@@ -47,6 +48,7 @@ __all__ = [
     "Orthant",
     "Parameters",
     "PerPlayer",
+    "Piecewise",
     "PowerLaw",
     "Quadratic",
     "Reals",

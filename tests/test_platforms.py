@@ -16,6 +16,8 @@ from mirrorjax.batching import _cores, leading, map_members
 from mirrorjax.batching._platforms import ACCELERATOR
 from tests.checks import close
 
+pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
+
 GAME, KEY = mj.games.zero_sum(np.eye(40)), jax.random.key(0)
 BANDIT, NOISE = mj.oracles.Bandit(0.1), mj.noise.Hessian(0.01)
 PROGRAMS = {
@@ -99,8 +101,6 @@ def test_a_plain_loop_becomes_one_cpu_kernel(loop, whole):
 
 SEVERAL_DEVICES = """
 import jax, numpy as np, mirrorjax as mj
-
-pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
 game, key = mj.games.rock_paper_scissors(), jax.random.key(0)
 starts, first = np.asarray(game.sample(key, (7, 143))), jax.devices()[0]
 

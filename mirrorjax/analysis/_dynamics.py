@@ -62,6 +62,7 @@ class Dynamics(eqx.Module):
         """Run to `times`, rounded down in discrete time. A continued run keeps its stream."""
         options: dict[str, Any] = self.options | ({"key": None} if isinstance(start, Run) else {})
         if self.discrete:
+            options = {"derivative": "path"} | options  # nearby runs draw the same actions
             return play(self.game, self.mirror, start, jnp.floor(times), **options, record=record)
         return flow(self.game, self.mirror, start, times, **options, record=record)
 

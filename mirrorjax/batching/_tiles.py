@@ -107,7 +107,7 @@ def run_tiles(
         lanes = index * tiling.width + jnp.arange(tiling.width, dtype=index.dtype)
         members = jnp.minimum(lanes, tiling.members - 1)
         inputs = [
-            _load(operand, operand.ndim - aval.ndim, tiling.batch, members)
+            _load(operand, aval, tiling.batch, members)
             for operand, aval in zip(operands, shaped(program.in_avals), strict=True)
         ]
         report = functools.partial(report_tile, counted=lanes == members, members=tiling.members)
@@ -119,8 +119,11 @@ def run_tiles(
     return [lax.collapse(output, 0, 2) for output in lax.map(run_tile, indices)]
 
 
-def _load(operand: Array, rank: int, batch: Sequence[int], members: Array) -> Array:
-    """The values of `members`, in lanes, from an operand with `rank` batch axes."""
+def _load(operand: Array, aval: ShapedArray, batch: Sequence[int], members: Array) -> Array:
+    """The values of `members`, in lanes, from an operand of which each has one `aval`."""
+    if operand.dtype != aval.dtype:  # built under float64, and used under float32
+        operand = operand.astype(aval.dtype)
+    rank = operand.ndim - aval.ndim
     own_batch, shape = operand.shape[:rank], operand.shape[rank:]
     if math.prod(own_batch) == 1:
         return operand.reshape(shape)

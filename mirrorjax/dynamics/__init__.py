@@ -14,7 +14,13 @@ from mirrorjax.dynamics._play import (
 )
 from mirrorjax.dynamics._records import FirstTime
 from mirrorjax.dynamics._run import Run
-from mirrorjax.dynamics._schedules import AbstractSchedule, Multiple, PowerLaw, as_setting
+from mirrorjax.dynamics._schedules import (
+    AbstractSchedule,
+    Multiple,
+    Piecewise,
+    PowerLaw,
+    as_setting,
+)
 from mirrorjax.dynamics._start import Scores, Start
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Status
@@ -29,6 +35,7 @@ __all__ = [
     "LearnerState",
     "Multiple",
     "OnlineLearner",
+    "Piecewise",
     "PowerLaw",
     "Run",
     "Scores",

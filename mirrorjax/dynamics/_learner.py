@@ -25,6 +25,7 @@ class Learner(eqx.Module):
     """
 
     game: AbstractGame
+    levelled: AbstractGame  # what they learn from: a constant in the payoffs only adds rounding
     mirrors: Mirrors
     geometry: Geometry
     temperature: Setting
@@ -51,7 +52,10 @@ class Learner(eqx.Module):
             usable = contains(jnp, game.space, magnet) & jnp.isfinite(anchor).all()
             status = fail(status, ~usable, Cause.invalid_magnet)
         pinned = jnp.zeros(sum(game.sizes), game.marker.dtype)
-        return cls(game, mirror, geometry, temperature, discount, anchor, pinned), status
+        learner = cls(
+            game, game.levelled(), mirror, geometry, temperature, discount, anchor, pinned
+        )
+        return learner, status
 
     def pin(self, score: Vector) -> tuple["Learner", Vector]:
         """Take over the infinite entries of `score`, and return it with zeros in their place."""

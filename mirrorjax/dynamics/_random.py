@@ -10,6 +10,11 @@ from jaxtyping import Array, Float32, Int, PRNGKeyArray, UInt32
 
 Stream = UInt32[Array, " 2"]
 
+CELLS = 2.0**23
+"""A uniform draw is the middle of one of this many equal cells."""
+
+_QUERIES = 256  # in one step
+
 
 def open_stream(key: PRNGKeyArray) -> Stream:
     """A counter-mode key.
@@ -24,7 +29,7 @@ class Draws(NamedTuple):
 
     stream: Stream | None
     step: Int[Array, ""]
-    query: int = 0
+    query: Int[Array, ""] | int = 0
     player: Int[Array, ""] | int = 0
 
     def normal(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
@@ -45,6 +50,10 @@ class Draws(NamedTuple):
         count = math.prod(shape)
         halves = [jnp.abs(_symmetric_uniform(word)) for word in self._words(count)]
         return jnp.concatenate(halves)[:count].reshape(shape)
+
+    def refined(self, level: Int[Array, ""] | int = 1) -> "Draws":
+        """Draws of their own for each `level` of detail within this query."""
+        return self._replace(query=self.query + _QUERIES * level)
 
     def key(self) -> PRNGKeyArray:
         """A JAX key, for users' own draws."""

@@ -107,14 +107,15 @@ _NAMED = {
     "played": _Named(lambda state, _: state.outcome.played),
     "actions": _Named(lambda state, _: state.outcome.actions),
     "costs": _Named(lambda state, _: own_costs(state.game, state.strategy)),
-    "gap": _Named(lambda state, _: gap(state.game, state.strategy)),
-    "residual": _Named(lambda state, _: residual(state.game, state.strategy)),
+    "gap": _Named(lambda state, _: gap(state.levelled, state.strategy)),
+    "residual": _Named(lambda state, _: residual(state.levelled, state.strategy)),
     "average": _Named(_average, totals=("average", "weight")),
     "average_gap": _Named(
-        lambda state, memory: gap(state.game, _average(state, memory)), totals=("average", "weight")
+        lambda state, memory: gap(state.levelled, _average(state, memory)),
+        totals=("average", "weight"),
     ),
     "best_gap": _Named(
-        lambda _, memory: memory.least["best_gap"], watch=lambda s: gap(s.game, s.strategy)
+        lambda _, memory: memory.least["best_gap"], watch=lambda s: gap(s.levelled, s.strategy)
     ),
     "regret": _Named(_regret, totals=("regret",)),
 }

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree, UInt32
 
-from mirrorjax._arrays import is_traced
+from mirrorjax._arrays import Numbers, as_float, is_traced
 from mirrorjax.dynamics._records import Point
 from mirrorjax.dynamics._status import Status
 
@@ -46,6 +46,39 @@ class AbstractEnded(eqx.Module):
     def ok(self) -> Bool[Array, "*batch"]:
         """Which members have not failed."""
         return self.status == "ok"
+
+    def mean(self, values: Numbers) -> Array:
+        """The mean of `values` over the last batch axis, as an estimate of their expectation.
+
+        Under `derivative="expected"` its derivatives are unbiased: they add the likelihood-ratio
+        term of the sampled actions, with the mean of the other members as each one's baseline.
+
+        >>> import jax, mirrorjax as mj
+        >>> def share(p):
+        ...     game, keys = mj.games.symmetric([[2, 0], [0, 1]]), jax.random.split(KEY, 4000)
+        ...     options = {"oracle": mj.oracles.PureActions(), "derivative": "expected"}
+        ...     start = jax.numpy.stack([p, 1 - p])
+        ...     run = mj.play(game, mj.Entropy(), start, 60, step_size=0.5, key=keys, **options)
+        ...     return run.mean(run.strategies[..., 0])
+        >>> KEY = jax.random.key(0)
+        >>> bool(jax.grad(share)(0.35) > 1)
+        True
+
+        Args:
+            values: Computed from each member's own records, `(*batch, ...)`.
+
+        Returns:
+            `values` without the last batch axis. One run has no such axis, and is its own mean.
+        """
+        values, batch = as_float(values, "values"), self.batch_shape
+        if values.shape[: len(batch)] != batch:
+            raise ValueError(
+                f"`values` has shape {values.shape}, but must begin with the batch shape {batch}."
+            )
+        likelihood = getattr(self.end.stepper, "likelihood", None)
+        if likelihood is not None:
+            values = likelihood.weigh(values, self.end.stream)
+        return values.mean(len(batch) - 1) if batch else values
 
 
 @final

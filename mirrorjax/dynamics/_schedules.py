@@ -12,9 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PyTree
 
-from mirrorjax._arrays import Numbers, as_float, require, require_finite
+from mirrorjax._arrays import (
+    Numbers,
+    as_float,
+    cast_floats,
+    check_axes,
+    require,
+    require_finite,
+    require_positive,
+)
 from mirrorjax._functions import as_function, expect_shape
-from mirrorjax.batching import AbstractBatched, assemble, leading
+from mirrorjax.batching import AbstractBatched, assemble, batch_shape, leading, void_if_invalid
 from mirrorjax.domains import PerPlayer, Players, Scalar, Space
 
 
@@ -51,6 +59,68 @@ class PowerLaw(AbstractSchedule):
 
     def __call__(self, time: Scalar) -> Scalar:
         return self.scale * jnp.exp(-self.power * jnp.log(time + 1))
+
+
+@final
+class Piecewise(AbstractSchedule):
+    """A schedule that jumps: `values[0]` at first, then `values[k]` from `times[k - 1]` on.
+
+    The steps of a `flow` end on its times, and derivatives in them are exact. In `play`, times
+    count updates from 0. Leading axes of each argument are batch axes.
+
+    >>> import mirrorjax as mj
+    >>> decay = mj.games.affine([[1]], [0], mj.Reals(1))
+    >>> an_hour_a_day = mj.Piecewise(times=[1], values=[1, 0], period=24)
+    >>> print(mj.flow(decay, mj.Euclidean(), [1], 48, rate=an_hour_a_day).strategies.round(4))
+    [0.1353]
+
+    Args:
+        times: When it jumps, `(..., K)`, never decreasing.
+        values: Its values, `(..., K + 1)`.
+        period: If given, the schedule begins again after this time, and `times` lie within it.
+    """
+
+    marker: Array
+    times: Array
+    values: Array
+    period: Array | None
+
+    def __init__(self, times: Numbers, values: Numbers, period: Numbers | None = None) -> None:
+        times, values = as_float(times, "times"), as_float(values, "values")
+        check_axes(times, "times", None, meaning="(jumps,); for one, write [time]")
+        pieces = times.shape[-1] + 1
+        check_axes(values, "values", pieces, meaning=f"{pieces} entries, one more than `times`")
+        period = None if period is None else as_float(period, "period")
+        parts = {
+            "times": leading(times, 1),
+            "values": leading(values, 1),
+            "period": None if period is None else leading(period),
+        }
+        batch_shape(**parts)
+        checks = [
+            require_finite(values, "values", 1),
+            require(
+                lambda xp, x: xp.isfinite(x).all(-1) & (xp.diff(x) >= 0).all(-1),
+                times,
+                message="`times` must be finite and never decreasing.",
+            ),
+        ]
+        if period is not None:
+            checks.append(require_positive(period, "period"))
+            checks.append(
+                require(
+                    lambda _, x, period: (x[..., 0] >= 0) & (x[..., -1] <= period),
+                    times,
+                    period,
+                    message="`times` must lie between 0 and `period`.",
+                )
+            )
+        self.marker, self.times, self.values, self.period = assemble(*checks, **parts)
+
+    def __call__(self, time: Scalar) -> Scalar:
+        phase = time if self.period is None else time % self.period
+        value = self.values[jnp.sum(phase >= self.times, dtype=jnp.int32)]
+        return void_if_invalid(value, self.marker)
 
 
 @final
@@ -99,11 +169,25 @@ class Setting(eqx.Module):
 
     def at(self, time: Scalar) -> Array:
         """One member's value: a number, or one for each coordinate. NaN where it is not allowed."""
-        if isinstance(self.schedule, Players):
-            value = self.schedule.per_coordinate(lambda schedule: schedule(time))
-        else:
-            value = self.schedule(time)
+        value = self.unchecked(time)
         return jnp.where(_allowed(jnp, value, self.sign), value, jnp.nan)
+
+    def unchecked(self, time: Scalar) -> Array:
+        """The value as its schedule gives it."""
+        if isinstance(self.schedule, Players):
+            return self.schedule.per_coordinate(lambda schedule: _value(schedule, time))
+        return _value(self.schedule, time)
+
+
+def _value(schedule: AbstractSchedule, time: Scalar) -> Scalar:
+    """`time` is an integer where the run's floats cannot tell one round from the next."""
+    if not jnp.issubdtype(jnp.result_type(time), jnp.integer):
+        return schedule(time)
+    dtype = schedule.marker.dtype
+    if isinstance(schedule, _Constant | PowerLaw):
+        return schedule(jnp.asarray(time, dtype))
+    with jax.enable_x64(True):
+        return cast_floats(schedule, jnp.float64)(jnp.asarray(time, jnp.float64)).astype(dtype)
 
 
 def as_setting(
@@ -212,9 +296,10 @@ def _as_schedule(option: Any, name: str, sign: Sign) -> AbstractSchedule:
         schedule = Multiple(1, option)
     else:
         schedule = as_constant(as_float(option, name))
-    if isinstance(schedule, _Constant | PowerLaw):
+    if isinstance(schedule, _Constant | PowerLaw | Piecewise):
         message = f"`{name}` must be finite" + ("." if sign == "any" else f" and {sign}.")
-        require(lambda xp, scale: _allowed(xp, scale, sign), schedule.scale, message=message)
+        levels = schedule.values if isinstance(schedule, Piecewise) else schedule.scale
+        require(lambda xp, x: _allowed(xp, x, sign), levels, message=message)
     return schedule
 
 

@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
     """What is played from a state."""
 
     played: Vector
-    gradient: Vector  # the true pseudogradient at `played`
+    gradient: Vector  # the true pseudogradient at `played`, up to a constant on each simplex
     weight: Array  # in the average: one number, or one for each coordinate
     actions: Int[Array, " N"] | None = None
 
@@ -34,13 +34,13 @@ class State:
         limit: Callable[["State", Array], Vector] | None = None,
     ) -> None:
         self._learner, self._score, self._play, self._limit = learner, score, play, limit
-        self.time = time
-        self.game = learner.game
+        self._time, self.time = time, time.astype(score.dtype)
+        self.game, self.levelled = learner.game, learner.levelled
 
     @functools.cached_property
     def strategy(self) -> Vector:
         """The flat strategy profile."""
-        return self._learner.strategy(self.time, self._score)
+        return self._learner.strategy(self._time, self._score)
 
     @property
     def score(self) -> Vector:
@@ -57,9 +57,8 @@ class State:
         """What is played from here: in continuous time, the strategy itself."""
         if self._play is not None:
             return self._play()
-        return Outcome(
-            self.strategy, self.game.operator(self.strategy), jnp.ones(1, self.time.dtype)
-        )
+        gradient = self.levelled.operator(self.strategy)
+        return Outcome(self.strategy, gradient, jnp.ones(1, self.time.dtype))
 
     def weightless_average(self, where: Array) -> Vector:
         """The average at the places `where` nothing has weight yet.

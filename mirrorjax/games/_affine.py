@@ -1,9 +1,11 @@
 """Games with an affine pseudogradient."""
 
-from typing import final
+import dataclasses
+from typing import Self, final
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from mirrorjax._arrays import Numbers, as_float, check_axes, require_finite
@@ -48,3 +50,8 @@ class AffineGame(AbstractGame):
 
     def operator(self, profile: Vector) -> Vector:
         return matmul(self.matrix, profile) + self.offset
+
+    def levelled(self) -> Self:
+        fixed, largest = lax.stop_gradient(self.offset), self.space.score_shift
+        constant = jnp.clip(0, -largest(-fixed), largest(fixed))
+        return dataclasses.replace(self, offset=self.offset - constant)

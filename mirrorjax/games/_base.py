@@ -87,11 +87,11 @@ class AbstractGame(AbstractBatched):
 
         Needs bounded domains.
         """
-        return self._evaluate(gap, y)
+        return self._evaluate(_levelled_gap, y)
 
     def residual(self, y: Numbers) -> Float[Array, "..."]:
         """`|y - projection(y - F(y))|`, which is zero exactly at an equilibrium."""
-        return self._evaluate(residual, y)
+        return self._evaluate(_levelled_residual, y)
 
     def sample(self, key: PRNGKeyArray, shape: int | Sequence[int] = ()) -> Float[Array, "... n"]:
         """Random interior profiles: uniform on bounded domains, else normal or exponential.
@@ -172,6 +172,14 @@ def gap(game: AbstractGame, profile: Vector) -> Scalar:
 def residual(game: AbstractGame, profile: Vector) -> Scalar:
     """The norm of the natural map of one member."""
     return jnp.linalg.norm(profile - game.space.project(profile - game.operator(profile)))
+
+
+def _levelled_gap(game: AbstractGame, profile: Vector) -> Scalar:
+    return gap(game.levelled(), profile)
+
+
+def _levelled_residual(game: AbstractGame, profile: Vector) -> Scalar:
+    return residual(game.levelled(), profile)
 
 
 def _on_member(

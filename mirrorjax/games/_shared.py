@@ -1,7 +1,8 @@
 """Constraints that players share, priced by one more player."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import final
+from typing import Self, final
 
 import jax
 import jax.numpy as jnp
@@ -90,6 +91,9 @@ class PricedGame(AbstractGame):
         y, prices = self._parts(profile)
         overuse, pull_back = jax.vjp(self._overuse, y)
         return jnp.concatenate([self.game.operator(y) + pull_back(prices)[0], -overuse])
+
+    def levelled(self) -> Self:
+        return dataclasses.replace(self, game=self.game.levelled())
 
     def _parts(self, profile: Vector) -> list[Vector]:
         return jnp.split(profile, [sum(self.game.sizes)])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
-from tests.checks import close, decay
+from tests.checks import RPS, close, decay
 
 pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
 
@@ -58,3 +58,29 @@ def test_greedy_play_without_bounds_is_lazy_play(float32):
         for lazy in (True, False)
     )
     close(greedy, lazy, 1e-6)
+
+
+def test_schedules_tell_rounds_apart_beyond_the_whole_numbers_of_float32(float32):
+    steps = mj.PerPlayer(lambda k: k % 2, mj.Piecewise([1], [0, 1], period=2))
+    game = mj.games.affine(np.zeros((2, 2), np.float32), [-1, -1], [mj.Reals(1)] * 2)
+    rounds = 2**24 + np.array([0, 1, 2, 3, 4, 1000])
+    run = mj.play(game, EUCLIDEAN, [-(2**23)] * 2, rounds, step_size=steps)
+    close(run.strategies.T, [[0, 0, 1, 1, 2, 500]] * 2)
+
+    def moved(scale, rounds):
+        return mj.play(game, EUCLIDEAN, None, rounds, step_size=lambda k: scale * (k % 2))
+
+    slope = jax.jit(jax.grad(lambda *args: moved(*args).strategies[0]))
+    close(slope(0.5, 10), 5)  # traced rounds might go as far
+
+
+@pytest.mark.parametrize("oracle", [mj.oracles.Exact(), mj.oracles.PureActions()])
+def test_a_large_constant_in_the_payoffs_changes_nothing(oracle, float32):
+    games = mj.games.symmetric(np.float32([RPS, RPS + 1e6]))
+    record = ["strategies", "gap", "residual", "regret", "average_gap"]
+    options = {"step_size": 0.1, "oracle": oracle, "key": jax.random.key(0)[None]}
+    run = mj.play(games, mj.Entropy(), [0.5, 0.3, 0.2], 200, **options, record=[*record, "costs"])
+    for name in record:
+        close(run[name][1], run[name][0], 1e-4)
+    close(run["costs"][1], -1e6, 1)
+    close(games.gap(run.strategies), run["gap"], 1e-6)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.core import eval_context
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, common_float, is_traced
+from mirrorjax._arrays import Numbers, is_traced
 from mirrorjax.batching import evaluate, leading, map_members
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics._arguments import (
@@ -21,8 +21,9 @@ from mirrorjax.dynamics._arguments import (
     with_time_axis,
 )
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, finish
-from mirrorjax.dynamics._play._member import Choices, first_demands, run_member
-from mirrorjax.dynamics._play._rounds import Recall
+from mirrorjax.dynamics._likelihood import Derivative
+from mirrorjax.dynamics._play._member import first_demands, run_member
+from mirrorjax.dynamics._play._rounds import Choices, Recall
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._records import Records, Requests
 from mirrorjax.dynamics._run import Run
@@ -49,6 +50,7 @@ def play(
     rule: AbstractRule = PLAIN,
     lazy: bool = True,
     alternate: bool = False,
+    derivative: Derivative = None,
     temperature: Option = 1.0,
     discount: Option = 0.0,
     magnet: Numbers | None = None,
@@ -62,9 +64,7 @@ def play(
 
         x <- x - step_size (F(y) + discount (x - score of magnet)).
 
-    Leading axes broadcast, and the arguments not listed here are as in `flow`. Where actions are
-    sampled, a derivative is that of the run with the drawn actions held fixed. It leaves out the
-    change in their chances, so its mean is not the derivative of the expected result.
+    Leading axes of the game, map, start, key and every number broadcast to the batch.
 
     >>> import mirrorjax as mj
     >>> game, rule = mj.games.matching_pennies(), mj.rules.Optimistic()
@@ -73,6 +73,9 @@ def play(
     [0.5 0.5 0.5 0.5]
 
     Args:
+        game: The game.
+        mirror: One mirror map for all players, or a `PerPlayer`.
+        start: A profile `(..., n)`, `Scores`, None for zero scores, or a `Run` to continue.
         rounds: When to record, `(..., T)`: whole numbers from 0, never decreasing. Round `k` is the
             state after `k` updates. A single number records the end alone, with no time axis.
         step_size: A number, a schedule, a `PerPlayer` of those, or an `AdaptiveStep`.
@@ -80,9 +83,24 @@ def play(
         rule: One from `mj.rules`.
         lazy: If false, each update ends by resetting the score to that of the strategy, which is
             greedy mirror descent. Under a steep map the two are the same.
-        alternate: Let players move in turn, each seeing the moves of those before it.
+        alternate: Let players move in turn. Each observes the strategies that all are playing,
+            updates, and replaces her own.
+        derivative: What to differentiate where actions are sampled. "expected" makes the gradient
+            of `run.mean` unbiased, and "path" holds the drawn actions fixed.
+        temperature: Divides the scores before the choice map.
+        discount: How fast scores decay toward the magnet's.
+        magnet: The profile that discounting pulls toward. By default, zero scores.
+        key: One key, split over the batch, or an array of keys that broadcasts. A continued run
+            keeps its own stream unless one is given.
+        record: What to keep: names, and dicts of functions of the state or `FirstTime`s. The
+            default is `["strategies", "scores"]`.
+        progress: Show a progress bar.
+
+    Returns:
+        A `Run`, whose records have the shape `(*batch, T, ...)`.
     """
     arguments = play_arguments(game, mirror, step_size, oracle, rule, temperature, discount, magnet)
+    check_choices(arguments["rule"], alternate, derivative)
     rounds = _as_rounds(rounds)
     listed = with_time_axis(rounds)
     arguments = with_start(arguments | {"rounds": leading(listed, 1)}, start, key)
@@ -96,7 +114,8 @@ def play(
 
     records = Records(record, actions=arguments["oracle"].samples_actions)
     plan = Plan(*step_bound(listed, began, 1), bool(rounds.ndim), bool(progress))
-    choices = Choices(common_float(arguments), bool(lazy), bool(alternate))
+    last = MOST_STEPS if is_traced(listed) else int(np.max(np.asarray(listed), initial=0))
+    choices = Choices.of(arguments, lazy, alternate, derivative, last)
     values, end = map_members(run_member, **arguments, records=records, choices=choices, plan=plan)
     return finish(rounds, values, end, records, arguments, "play")
 
@@ -122,6 +141,17 @@ def play_arguments(
         else as_setting(step_size, "step_size", game.space)
     )
     return arguments | {"step_size": step_size, "oracle": oracle, "rule": rule}
+
+
+def check_choices(rule: AbstractRule, alternate: bool, derivative: Derivative) -> None:
+    """Raise for a way of playing that has no meaning."""
+    if derivative not in (None, "expected", "path"):
+        raise ValueError(f'`derivative` must be "expected" or "path", not {derivative!r:.80}.')
+    if alternate and not rule.can_alternate:
+        raise ValueError(
+            f"{type(rule).__name__} cannot `alternate`: it foresees how all players move at once, "
+            "and in a turn only one moves. Use `mj.rules.Optimistic()`, or `alternate=False`."
+        )
 
 
 def check_oracle(arguments: dict[str, Any], keyed: bool) -> None:

@@ -6,14 +6,15 @@ from typing import Any, final
 import equinox as eqx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, common_float
+from mirrorjax._arrays import Numbers
 from mirrorjax.batching import Leading, map_members
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics._arguments import with_start
-from mirrorjax.dynamics._driver import Walk, observe, report_failures
-from mirrorjax.dynamics._play._api import EXACT, PLAIN, check_oracle, play_arguments
-from mirrorjax.dynamics._play._member import Choices, begin_member
-from mirrorjax.dynamics._play._rounds import Rounds
+from mirrorjax.dynamics._driver import MOST_STEPS, Walk, observe, report_failures
+from mirrorjax.dynamics._likelihood import Derivative
+from mirrorjax.dynamics._play._api import EXACT, PLAIN, check_choices, check_oracle, play_arguments
+from mirrorjax.dynamics._play._member import begin_member
+from mirrorjax.dynamics._play._rounds import Choices, Rounds
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._records import Records
 from mirrorjax.dynamics._run import AbstractEnded, End
@@ -46,6 +47,7 @@ class OnlineLearner(eqx.Module):
     arguments: dict[str, Any]
     lazy: bool = eqx.field(static=True)
     alternate: bool = eqx.field(static=True)
+    derivative: Derivative = eqx.field(static=True)
 
     __getattribute__ = object.__getattribute__  # so that `jax.jit(learner.step)` can hash it
 
@@ -75,7 +77,7 @@ class OnlineLearner(eqx.Module):
         return self._run(_advance, arguments)
 
     def _run(self, member: Callable[..., LearnerState], arguments: dict[str, Any]) -> LearnerState:
-        choices = Choices(common_float(arguments), self.lazy, self.alternate)
+        choices = Choices.of(arguments, self.lazy, self.alternate, self.derivative, MOST_STEPS)
         return map_members(
             member, **arguments, records=Records(None), choices=choices, differentiable=False
         )
@@ -90,11 +92,14 @@ def learner(
     rule: AbstractRule = PLAIN,
     lazy: bool = True,
     alternate: bool = False,
+    derivative: Derivative = None,
     temperature: Option = 1.0,
     discount: Option = 0.0,
     magnet: Numbers | None = None,
 ) -> OnlineLearner:
     """The learner of `play`, as pure functions: `init` and `k` steps give its round `k`.
+
+    Its arguments are those of `play` with the same names.
 
     >>> import mirrorjax as mj
     >>> hedge = mj.learner(mj.games.matching_pennies(), mj.Entropy(), step_size=0.1)
@@ -102,7 +107,8 @@ def learner(
     1
     """
     arguments = play_arguments(game, mirror, step_size, oracle, rule, temperature, discount, magnet)
-    return OnlineLearner(arguments, bool(lazy), bool(alternate))
+    check_choices(arguments["rule"], alternate, derivative)
+    return OnlineLearner(arguments, bool(lazy), bool(alternate), derivative)
 
 
 def _begin(**arguments: Any) -> LearnerState:

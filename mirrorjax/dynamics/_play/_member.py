@@ -1,6 +1,5 @@
 """One member of a play, from its arguments to its records."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,22 +8,13 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
 from mirrorjax._arrays import cast_floats, common_float
 from mirrorjax.domains import Space
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, Walk, follow
-from mirrorjax.dynamics._play._rounds import Rounds
+from mirrorjax.dynamics._play._rounds import Choices, Rounds
 from mirrorjax.dynamics._records import Memory, Point, Records
 from mirrorjax.dynamics._run import End
 from mirrorjax.dynamics._start import set_out
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.dynamics.oracles._base import AbstractOracle
 from mirrorjax.mirrors import Geometry, Mirrors
-
-
-@dataclasses.dataclass(frozen=True)
-class Choices:
-    """What is fixed when a play is compiled."""
-
-    dtype: Any
-    lazy: bool
-    alternate: bool
 
 
 def begin_member(
@@ -46,15 +36,7 @@ def begin_member(
     status = fail(outset.status, ~jnp.all(jnp.array(list(met), bool)), Cause.invalid_option)
 
     rounds = Rounds(
-        learner,
-        step_size,
-        oracle,
-        rule,
-        outset.stream,
-        records,
-        choices.lazy,
-        choices.alternate,
-        differentiable,
+        learner, step_size, oracle, rule, outset.stream, records, choices, differentiable
     )
     earlier = start if isinstance(start, End) else None
     point = Point(outset.time, score, Memory({}, {}, {}), outset.lost)

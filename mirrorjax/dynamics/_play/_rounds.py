@@ -1,5 +1,7 @@
 """One member's rounds of play."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple, final
 
 import equinox as eqx
@@ -9,11 +11,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
-from mirrorjax._arrays import unknown_slope
+from mirrorjax._arrays import common_float, unknown_slope
 from mirrorjax.batching import isolated, select
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
 from mirrorjax.dynamics._learner import Learner
+from mirrorjax.dynamics._likelihood import Derivative, Likelihood, refuse_derivative
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
 from mirrorjax.dynamics._random import Draws, Stream
 from mirrorjax.dynamics._records import Point, Records
@@ -27,6 +30,26 @@ from mirrorjax.dynamics.rules._base import AbstractRule, Turn
 _OPENING_QUERY = 255  # numbers the draws of the signal at the start, apart from any rule's
 
 
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    """What is fixed when a play is compiled."""
+
+    dtype: Any
+    lazy: bool
+    alternate: bool
+    derivative: Derivative
+    outgrows_floats: bool  # whether it may come to rounds that `dtype` cannot tell apart
+
+    @classmethod
+    def of(
+        cls, arguments: PyTree, lazy: bool, alternate: bool, derivative: Derivative, last: int
+    ) -> "Choices":
+        """For a play with these `arguments`, which ends by the round `last`."""
+        dtype = common_float(arguments)
+        outgrows_floats = last > 2 / float(jnp.finfo(dtype).eps)
+        return cls(dtype, bool(lazy), bool(alternate), derivative, outgrows_floats)
+
+
 class Recall(NamedTuple):
     """What play carries between rounds, beside the scores."""
 
@@ -34,6 +57,7 @@ class Recall(NamedTuple):
     last_signal: Vector | None
     surprises: Scalar | None  # the sum of squares under an adaptive step
     oracles: tuple[PyTree, ...]  # the oracle's memory for each of the rule's queries
+    likelihood: Likelihood | None = None
 
 
 class _Round(NamedTuple):
@@ -54,8 +78,7 @@ class Rounds(AbstractStepper):
     rule: AbstractRule
     stream: Stream | None
     records: Records
-    lazy: bool = eqx.field(static=True)
-    alternate: bool = eqx.field(static=True)
+    choices: Choices = eqx.field(static=True)
     differentiable: bool = eqx.field(static=True)
 
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
@@ -69,14 +92,21 @@ class Rounds(AbstractStepper):
                 "`oracle` and `rule` must keep the delay and the queries of the run given as "
                 "`start`."
             )
-        opening, _ = self._ask(saved.round, point.score, blank[0], _OPENING_QUERY, 0)
-        last_signal = opening if saved.last_signal is None else saved.last_signal
-        surprises = self._squared(opening) if saved.surprises is None else saved.surprises
+        last_signal, surprises, likelihood = saved.last_signal, saved.surprises, saved.likelihood
+        remembers, adapts = self.rule.remembers_signal, isinstance(self.step_size, AdaptiveStep)
+        if likelihood is None and self._weighs_draws:
+            likelihood = Likelihood.begin(self.stream, point.score.dtype)
+        if (remembers and last_signal is None) or (adapts and surprises is None):
+            opening, feedback = self._ask(saved.round, point.score, blank[0], _OPENING_QUERY, 0)
+            last_signal = opening if last_signal is None else last_signal
+            surprises = self._squared(opening) if surprises is None else surprises
+            likelihood = self._after_draws(likelihood, [feedback])
         recall = Recall(
             saved.round,
-            last_signal if self.rule.remembers_signal else None,
-            surprises if isinstance(self.step_size, AdaptiveStep) else None,
+            last_signal if remembers else None,
+            surprises if adapts else None,
             oracles,
+            likelihood,
         )
         return Walk(point, status, jnp.int32(0), recall)
 
@@ -90,7 +120,7 @@ class Rounds(AbstractStepper):
             score, lost, recall, outcome, solved = self._round(point, walk.cursor)
             time = recall.round.astype(score.dtype)
             totals = self.records.integrands(
-                State(self.learner, point.time, point.score, lambda: outcome)
+                State(self.learner, self._time(walk.cursor.round), point.score, lambda: outcome)
             )
             point = Point(time, score, point.memory.add(totals), lost)
             memory = self.records.watch(point.memory, self.state(point, recall))
@@ -111,15 +141,38 @@ class Rounds(AbstractStepper):
             return state.strategy + unknown_slope(step_size, weightless & (cursor.round > 0))
 
         # What is played in a round is found by playing it, which only the records that ask pay for.
+        time = self._time(cursor.round)
         return State(
-            self.learner, point.time, point.score, lambda: self._round(point, cursor).outcome, limit
+            self.learner, time, point.score, lambda: self._round(point, cursor).outcome, limit
         )
 
     def save(self, walk: Walk) -> PyTree:
-        return walk.cursor
+        recall = walk.cursor
+        if recall.likelihood is None or not {"played", "actions"} & {*self.records.names}:
+            return recall
+        # These records have already seen the draws of the coming round.
+        seen = self._round(walk.point, recall).recall.likelihood
+        assert seen is not None
+        return recall._replace(likelihood=recall.likelihood._replace(recorded=seen.past))
+
+    @property
+    def _weighs_draws(self) -> bool:
+        return self.oracle.samples_actions and self.choices.derivative == "expected"
+
+    def _after_draws(
+        self, likelihood: Likelihood | None, feedback: Sequence[Feedback]
+    ) -> Likelihood | None:
+        if likelihood is None:
+            return None
+        drawn = sum(each.log_probability for each in feedback) if self._weighs_draws else 0.0
+        return likelihood.after(drawn)
+
+    def _time(self, round: Array) -> Scalar:
+        """The round, as options take it."""
+        return round if self.choices.outgrows_floats else round.astype(self.choices.dtype)
 
     def _round(self, point: Point, recall: Recall) -> _Round:
-        take = self._in_turns if self.alternate else self._turn
+        take = self._in_turns if self.choices.alternate else self._turn
         played = take(point.score, point.lost, recall)
         return played._replace(recall=played.recall._replace(round=recall.round + 1))
 
@@ -151,51 +204,57 @@ class Rounds(AbstractStepper):
         moving: Array | int = 1,
         player: Array | int = 0,
     ) -> _Round:
-        """The coordinates where `moving` is 1 follow the rule."""
+        """All follow the rule, so that all stand where it says; only those `moving` keep it."""
         step_size = self._step_size(recall.round, recall.surprises)
 
         def ask(score: Vector, number: int) -> tuple[Vector, Feedback]:
             return self._ask(recall.round, score, recall.oracles[number], number, player)
 
-        time, recentre = recall.round.astype(score.dtype), self.learner.recentre
-        turn = Turn(score, step_size * moving, ask, recall.last_signal, recentre, time)
+        time, recentre = self._time(recall.round), self.learner.recentre
+        turn = Turn(score, step_size, ask, recall.last_signal, recentre, time)
         move = self.rule.move(turn)
         change, surprises = move.change, recall.surprises
         if recall.surprises is not None:
-            # The update already heeds this round's surprise, so that a large one cannot throw it
-            # far.
+            # So that a large surprise cannot throw it far, the rule moves again on the same
+            # feedback, with a step that heeds it.
+            def ask_again(_: Vector, number: int) -> tuple[Any, Feedback]:
+                return move.feedback[number].signal, move.feedback[number]
+
             surprises = recall.surprises + self._squared(move.surprise * moving)
             step_size = self._step_size(recall.round, surprises)
-            heeding = -step_size * moving * move.signal
+            heeding = self.rule.move(turn._replace(step_size=step_size, ask=ask_again)).change
             change = jnp.where(surprises > recall.surprises, heeding, change)
         moved, lost = self.learner.move(score, lost, change)
-        if not self.lazy:
-            moved, lost = self.learner.reset((recall.round + 1).astype(score.dtype), moved, lost)
+        if not self.choices.lazy:
+            moved, lost = self.learner.reset(self._time(recall.round + 1), moved, lost)
 
         last_signal = move.signal if self.rule.remembers_signal else None
-        recall = Recall(
-            recall.round, last_signal, surprises, tuple(each.memory for each in move.feedback)
-        )
-        _, played, actions, _ = move.feedback[-1]
+        memories = tuple(each.memory for each in move.feedback)
+        likelihood = self._after_draws(recall.likelihood, move.feedback)
+        recall = Recall(recall.round, last_signal, surprises, memories, likelihood)
+        last = move.feedback[-1]
         outcome = Outcome(
-            played,
-            self.learner.game.operator(played),
+            last.played,
+            self.learner.levelled.operator(last.played),
             jnp.broadcast_to(step_size, score.shape),
-            actions,
+            last.actions,
         )
         return _Round(moved, lost, recall, outcome, jnp.asarray(move.solved))
 
     def _ask(
         self, round: Array, score: Vector, memory: PyTree, number: int, player: Any
     ) -> tuple[Vector, Feedback]:
-        time, draws = round.astype(score.dtype), Draws(self.stream, round, number, player)
-        feedback = self.oracle.respond(
-            Query(self.learner.game, self.learner.strategy(time, score), round, draws, memory)
-        )
-        return self.learner.signal(time, score, feedback.estimate), feedback
+        time, draws = self._time(round), Draws(self.stream, round, number, player)
+        game = self.learner.levelled if self.oracle.ignores_constants else self.learner.game
+        strategy = self.learner.strategy(time, score)
+        feedback = self.oracle.respond(Query(game, strategy, round, time, draws, memory))
+        if self.oracle.samples_actions and self.choices.derivative is None:
+            feedback = feedback._replace(estimate=refuse_derivative(feedback.estimate))
+        signal = self.learner.signal(time, score, feedback.estimate)
+        return signal, feedback._replace(signal=signal)
 
     def _step_size(self, round: Array, surprises: Scalar | None) -> Array:
-        time = round.astype(self.learner.pinned.dtype)
+        time = self._time(round)
         if isinstance(self.step_size, Setting):
             return self.step_size.at(time)
         assert surprises is not None

@@ -9,7 +9,6 @@ from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.dynamics._schedules import decay_power, option
 from mirrorjax.dynamics.oracles._base import Decay, Query
 from mirrorjax.dynamics.oracles._sampling import AbstractSampling
-from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Geometry
 
 _UNEXPLORED = (
@@ -22,21 +21,38 @@ _UNEXPLORED = (
 class Bandit(AbstractSampling):
     """Players see only their own realised payoff, and divide it by the chance of the action drawn.
 
-    They draw from `(1 - exploration) y + exploration / n`. With entropy, this is EXP3.
+    The estimate is `(baseline - payoff) / chance` for that action, and 0 for the others. With
+    entropy and the largest payoff as the baseline, this is EXP3 on losses (Lattimore and
+    Szepesvari, *Bandit Algorithms*, chapter 11), which no constant in the payoffs changes.
+
+    >>> import jax, mirrorjax as mj
+    >>> arms, exp3 = mj.games.normal_form([1, 0.2]), mj.oracles.Bandit(baseline=1)
+    >>> key = jax.random.key(0)
+    >>> run = mj.play(arms, mj.Entropy(), None, 500, step_size=0.05, oracle=exp3, key=key)
+    >>> print(run.strategies.round(1))
+    [1. 0.]
+
+    Args:
+        exploration: Players draw from `(1 - exploration) y + exploration / n`. Like `baseline`, it
+            is a number, a schedule or a `PerPlayer`.
+        baseline: The payoff that the realised one is compared with. It leaves the mean of an update
+            as it is, and changes its variance.
     """
 
     exploration: Any = option(default=0.0)
+    baseline: Any = option(default=0.0, sign="any")
 
     def distribution(self, query: Query) -> Vector:
         uniform = query.game.space.interior()
         share = self.exploration.at(query.time)
         return query.strategy + jnp.where(share <= 1, share, jnp.nan) * (uniform - query.strategy)
 
-    def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
-        def weigh(_: Any, costs: Vector, drawn: Vector, chances: Vector) -> Vector:
-            return drawn * ((costs * drawn).sum() / (chances * drawn).sum())
+    def observe(self, query: Query, chances: Vector, own: Vector, others: Vector) -> Vector:
+        def weigh(_: Any, losses: Vector, drawn: Vector, chances: Vector) -> Vector:
+            return drawn * ((losses * drawn).sum() / (chances * drawn).sum())
 
-        return game.space.per_coordinate(weigh, game.operator(others), own, chances)
+        losses = query.game.operator(others) + self.baseline.at(query.time)
+        return query.game.space.per_coordinate(weigh, losses, own, chances)
 
     def demands(self, space: Space, geometry: Geometry, time: Scalar) -> dict[str, Bool[Array, ""]]:
         exploration = self.exploration.at(time)

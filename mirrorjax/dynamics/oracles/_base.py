@@ -23,13 +23,9 @@ class Query(NamedTuple):
     game: AbstractGame
     strategy: Vector
     round: Int[Array, ""]
+    time: Scalar  # the round, as options take it
     draws: Draws
     memory: PyTree = None
-
-    @property
-    def time(self) -> Scalar:
-        """The round, as schedules take it."""
-        return self.round.astype(self.strategy.dtype)
 
 
 class Feedback(NamedTuple):
@@ -39,6 +35,8 @@ class Feedback(NamedTuple):
     played: Vector
     actions: Int[Array, " N"] | None = None
     memory: PyTree = None
+    log_probability: Scalar | float = 0.0  # of the sampled actions
+    signal: Vector | None = None  # what the players made of the estimate; `play` fills it in
 
 
 class Decay(NamedTuple):
@@ -70,6 +68,11 @@ class AbstractOracle(Options):
     @property
     def samples_actions(self) -> bool:
         """Whether its estimate jumps as the strategy moves, since it draws pure actions."""
+        return False
+
+    @property
+    def ignores_constants(self) -> bool:
+        """Whether a constant in the payoffs only shifts its estimate, and so may be taken out."""
         return False
 
     def for_game(self, game: AbstractGame) -> "AbstractOracle":

@@ -50,6 +50,10 @@ class Delayed(AbstractOracle):
     def samples_actions(self) -> bool:
         return self.oracle.samples_actions
 
+    @property
+    def ignores_constants(self) -> bool:
+        return self.oracle.ignores_constants
+
     def for_game(self, game: AbstractGame) -> AbstractOracle:
         return eqx.tree_at(
             lambda delayed: delayed.oracle,

@@ -13,6 +13,10 @@ class Exact(AbstractOracle):
     def is_random(self) -> bool:
         return False
 
+    @property
+    def ignores_constants(self) -> bool:
+        return True
+
     def respond(self, query: Query) -> Feedback:
         return Feedback(query.game.operator(query.strategy), query.strategy)
 

@@ -15,7 +15,11 @@ from mirrorjax.dynamics._random import Draws, open_stream
 from mirrorjax.dynamics.oracles._base import Query, as_oracle
 from mirrorjax.dynamics.oracles._delayed import Delayed
 from mirrorjax.dynamics.oracles._exact import Exact
-from mirrorjax.dynamics.oracles._sampling import AbstractSampling, draws_per_player, pure
+from mirrorjax.dynamics.oracles._sampling import (
+    AbstractSampling,
+    draws_per_player,
+    probabilities_of,
+)
 from mirrorjax.games import AbstractGame, as_game
 
 _MOST_ENUMERATED = 10**6
@@ -86,7 +90,7 @@ def _measure(
     stream, truth = None if key is None else open_stream(key), game.operator(strategy)
 
     def outcome(index: Int[Array, ""]) -> Float[Array, "3 n"]:
-        query = Query(game, strategy, round, Draws(stream, index))
+        query = Query(game, strategy, round, round.astype(strategy.dtype), Draws(stream, index))
         if key is None and isinstance(oracle, AbstractSampling):
             estimate, chance = _enumerated(oracle, query, index)
         else:
@@ -115,8 +119,5 @@ def _enumerated(
     """The estimate for outcome number `index`, and the chance of that outcome."""
     game, chances, draws = query.game, oracle.distribution(query), draws_per_player(query.game)
     actions = jnp.stack(jnp.unravel_index(index, game.sizes * draws)).reshape(draws, -1)
-    chance = [
-        game.space.per_player(lambda _, p: p.sum(), chances * pure(game, row, chances))
-        for row in actions
-    ]
-    return oracle.respond_to(game, chances, actions).estimate, jnp.stack(chance).prod()
+    estimate = oracle.respond_to(query, chances, actions).estimate
+    return estimate, probabilities_of(game, chances, actions).prod()

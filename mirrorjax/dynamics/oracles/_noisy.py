@@ -13,6 +13,10 @@ class Noisy(AbstractOracle):
     sigma: Any = option()
     bias: Any = option(default=0.0, sign="any")
 
+    @property
+    def ignores_constants(self) -> bool:
+        return True
+
     def respond(self, query: Query) -> Feedback:
         strategy, time = query.strategy, query.time
         noise = self.sigma.at(time) * query.draws.normal(strategy.shape).astype(strategy.dtype)

@@ -3,9 +3,8 @@
 from typing import final
 
 from mirrorjax.domains import Vector
-from mirrorjax.dynamics.oracles._base import Decay
+from mirrorjax.dynamics.oracles._base import Decay, Query
 from mirrorjax.dynamics.oracles._sampling import AbstractSampling
-from mirrorjax.games import AbstractGame
 
 
 @final
@@ -15,8 +14,12 @@ class PureActions(AbstractSampling):
     With entropy, this is Hedge.
     """
 
-    def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
-        return game.operator(others)
+    @property
+    def ignores_constants(self) -> bool:
+        return True
+
+    def observe(self, query: Query, chances: Vector, own: Vector, others: Vector) -> Vector:
+        return query.game.operator(others)
 
     def decay(self, step_power: float) -> Decay:
         return Decay(noise=0)

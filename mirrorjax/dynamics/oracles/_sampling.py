@@ -1,11 +1,14 @@
 """Oracles that draw pure actions in a finite game."""
 
 import abc
+from collections.abc import Callable
 
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
-from mirrorjax.domains import AbstractDomain, Scalar, Vector
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._random import CELLS, Draws
 from mirrorjax.dynamics.oracles._base import AbstractOracle, Feedback, Query
 from mirrorjax.games import AbstractFiniteGame, AbstractGame
 
@@ -17,7 +20,7 @@ class AbstractSampling(AbstractOracle):
     """
 
     @abc.abstractmethod
-    def observe(self, game: AbstractGame, chances: Vector, own: Vector, others: Vector) -> Vector:
+    def observe(self, query: Query, chances: Vector, own: Vector, others: Vector) -> Vector:
         """The estimate when players draw the pure strategies `own`, and meet `others`."""
 
     def distribution(self, query: Query) -> Vector:
@@ -39,20 +42,16 @@ class AbstractSampling(AbstractOracle):
 
     def respond(self, query: Query) -> Feedback:
         game, chances = query.game, self.distribution(query)
-        shape = draws_per_player(game), len(game.sizes)
-        uniforms = query.draws.uniform(shape).astype(chances.dtype)
-        actions = jnp.stack([_draw(game, chances, uniform) for uniform in uniforms])
-        return self.respond_to(game, chances, actions)
+        actions = _draw(game, lax.stop_gradient(chances), query.draws)
+        return self.respond_to(query, chances, actions)
 
-    def respond_to(
-        self, game: AbstractGame, chances: Vector, actions: Int[Array, "draws N"]
-    ) -> Feedback:
+    def respond_to(self, query: Query, chances: Vector, actions: Int[Array, "draws N"]) -> Feedback:
         """The feedback when `actions` are drawn."""
-        estimate = self.observe(
-            game, chances, pure(game, actions[0], chances), pure(game, actions[-1], chances)
-        )
+        own, others = (_pure(query.game, actions[draw], chances) for draw in (0, -1))
         # A draw must not hide that the strategies have failed.
-        return Feedback(estimate + 0 * chances, chances, actions[0])
+        estimate = self.observe(query, chances, own, others) + 0 * chances
+        log_probability = jnp.log(probabilities_of(query.game, chances, actions)).sum()
+        return Feedback(estimate, chances, actions[0], log_probability=log_probability)
 
 
 def draws_per_player(game: AbstractGame) -> int:
@@ -60,7 +59,15 @@ def draws_per_player(game: AbstractGame) -> int:
     return 2 if getattr(game, "plays_itself", False) else 1
 
 
-def pure(game: AbstractGame, actions: Int[Array, " N"], like: Vector) -> Vector:
+def probabilities_of(
+    game: AbstractGame, chances: Vector, actions: Int[Array, "draws N"]
+) -> Float[Array, "draws N"]:
+    """The probability of each of `actions`."""
+    drawn = [chances * _pure(game, row, chances) for row in actions]
+    return jnp.stack([game.space.per_player(lambda _, part: part.sum(), row) for row in drawn])
+
+
+def _pure(game: AbstractGame, actions: Int[Array, " N"], like: Vector) -> Vector:
     """The profile in which each player takes its action for certain."""
     layout = game.space.layout
     blocks = list(zip(game.space.blocks, layout.by_group(actions), strict=True))
@@ -69,13 +76,50 @@ def pure(game: AbstractGame, actions: Int[Array, " N"], like: Vector) -> Vector:
     )
 
 
-def _draw(game: AbstractGame, chances: Vector, uniforms: Array) -> Int[Array, " N"]:
-    def draw(own: tuple[AbstractDomain, Scalar], chances: Vector) -> Array:
-        # Scaled by the sum as rounded, an action of chance zero is never drawn.
-        cumulative = jnp.cumsum(chances)
-        return jnp.sum(cumulative[:-1] <= own[1] * cumulative[-1], dtype=jnp.int32)
+def _draw(game: AbstractGame, chances: Vector, draws: Draws) -> Int[Array, "draws N"]:
+    """Invert each player's distribution function, to a resolution of 1e-14 in either precision.
 
-    layout = game.space.layout
-    return layout.per_player(
-        draw, list(zip(game.space.blocks, layout.by_group(uniforms), strict=True)), chances
+    A float32 uniform decides nearly every draw. One that falls near an edge gets more digits.
+    """
+    layout, shape = game.space.layout, (draws_per_player(game), len(game.sizes))
+
+    def each(fn: Callable[..., Array], *uniforms: Array) -> Array:
+        rows = jnp.stack(uniforms, -1).astype(chances.dtype)
+        per_player = [
+            layout.per_player(lambda own, part: fn(part, *own), layout.by_group(row), chances)
+            for row in rows
+        ]
+        return jnp.stack(per_player)
+
+    coarse = draws.uniform(shape)
+    actions = each(_action, coarse)
+    return lax.cond(
+        each(_is_near_edge, coarse).any(),
+        lambda: each(_exact_action, coarse, draws.refined().uniform(shape)),
+        lambda: actions,
     )
+
+
+def _edges(chances: Vector, uniform: Scalar) -> Vector:
+    """Where each action but the last ends, counted from `uniform`."""
+    cumulative = jnp.cumsum(chances)
+    return cumulative[:-1] - uniform * cumulative[-1]
+
+
+def _action(chances: Vector, uniform: Scalar) -> Int[Array, ""]:
+    return jnp.sum(_edges(chances, uniform) <= 0, dtype=jnp.int32)
+
+
+def _is_near_edge(chances: Vector, uniform: Scalar) -> Bool[Array, ""]:
+    rounding = 1 / CELLS + len(chances) * jnp.finfo(chances.dtype).eps
+    return (jnp.abs(_edges(chances, uniform)) <= rounding).any()
+
+
+def _exact_action(chances: Vector, coarse: Scalar, fine: Scalar) -> Int[Array, ""]:
+    """`fine` is the place within the cell of `coarse`. Sums of whole cells have no rounding."""
+    cells = jnp.floor(chances * CELLS)
+    whole, parts = jnp.cumsum(cells), jnp.cumsum(chances * CELLS - cells)
+    surplus = (whole[-1] - CELLS) + parts[-1]  # of the sum over 1, which stretches the uniform
+    passed = parts - (fine + coarse * surplus) <= jnp.floor(coarse * CELLS) - whole
+    some_left = (whole < whole[-1]) | (parts < parts[-1])
+    return jnp.sum(passed & some_left, dtype=jnp.int32)

@@ -16,7 +16,7 @@ class Turn(NamedTuple):
     """What one member's rule has to work with."""
 
     score: Vector
-    step_size: Array  # a number or one for each coordinate; zero for players who wait
+    step_size: Array  # a number, or one for each coordinate
     ask: Callable[[Vector, int], tuple[Vector, Feedback]]
     """The signal `G` at a score, and the feedback behind it.
 
@@ -44,6 +44,11 @@ class AbstractRule(AbstractOptioned):
     remembers_signal: ClassVar[bool] = False
     looks_ahead: ClassVar[bool] = True
     """Whether its signal is taken a step away from the strategy, which is a bias of that order."""
+
+    @property
+    def can_alternate(self) -> bool:
+        """Whether a player has one standing strategy for the others to meet: where she asks."""
+        return self.queries == 1
 
     @abc.abstractmethod
     def move(self, turn: Turn) -> Move:

@@ -28,6 +28,10 @@ class Clairvoyant(AbstractRule):
     shorter steps where it must.
     """
 
+    @property
+    def can_alternate(self) -> bool:
+        return False
+
     def check(self, game: AbstractGame, oracle: AbstractOracle) -> None:
         if oracle.samples_actions:
             raise ValueError(
