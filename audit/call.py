@@ -17,7 +17,7 @@ _IMPORTS = "import jax, jax.numpy as jnp, mirrorjax as mj\n"
 @dataclass
 class Call:
     verb: str  # "flow" or "play"
-    arguments: dict[str, str]  # the text of each, in terms of `numbers`
+    arguments: dict[str, str]  # the text of each, and of the record "first", in terms of `numbers`
     numbers: dict[str, ndarray]  # in the call's precision; "times" is among them
     records: list[str]
     float64: bool
@@ -71,6 +71,8 @@ class Call:
     def _definitions(self) -> str:
         """The part of the script that has no numbers."""
         options = dict(self.arguments, record=str(self.records))
+        if first := options.pop("first", None):
+            options["record"] = options["record"].replace("'first'", f"{{'first': {first}}}")
         game, mirror, start = (options.pop(name) for name in ("game", "mirror", "start"))
         key = f", key={options.pop('key')}" if "key" in options else ""
         times = "times[:2]" if self.continued else "times"
@@ -95,7 +97,7 @@ class Call:
             last = f'runs[-1]["{self.records[0]}"]' + "[..., -1, :]" * self.numbers["times"].ndim
             lines += [
                 "def loss(nudge, numbers, directions, members):",
-                "    moved = {name: numbers[name] + nudge * directions[name] for name in directions}",
+                "    moved = {k: numbers[k] + nudge * directions[k] for k in directions}",
                 "    runs = call(**numbers | moved)",
                 f"    last = jnp.atleast_2d({last})[members]",
                 "    return (last * jnp.cos(jnp.arange(last.shape[-1]))).sum(), runs",
@@ -109,7 +111,7 @@ class Call:
 
     def _invocation(self) -> str:
         def table(name: str, arrays: dict[str, ndarray], tiled: list[str]) -> list[str]:
-            tiles = {k: f"[jnp.arange({self.batch}) % {MEMBERS}]" for k in tiled}
+            tiles = dict.fromkeys(tiled, f"[jnp.arange({self.batch}) % {MEMBERS}]")
             rows = [f"    {k}={_literal(v)}{tiles.get(k, '')}," for k, v in arrays.items()]
             return [f"{name} = dict(", *rows, ")"]
 

@@ -1,6 +1,6 @@
 """The random draws of a run, for the reference to replay, and tests that they are fair.
 
-Actions are recorded. Normal draws depend on the key and the step alone, so they are read from a run
+Actions are recorded. Other draws depend on the key and the step alone, so they are read from a run
 with the same key in a game where nothing else moves. Fair draws fail a test once in about 10^8.
 """
 
@@ -41,9 +41,15 @@ def replay(call: Call, member: int, sizes: tuple[int, ...], actions: Any) -> Cal
         knots, first = np.unique(times, return_index=True)
         check_normal(np.diff(path[first], axis=0) / np.sqrt(np.diff(knots))[:, None])
         return dict(zip(times, path, strict=True)).__getitem__
-    rule = eval(call.arguments["rule"], {"mj": mj})
+    rule, alternate = eval(call.arguments["rule"], {"mj": mj}), "alternate" in call.arguments
+    probing = "OnePoint" in call.arguments["oracle"]
     with jax.enable_x64(True):
-        x, played = map(np.asarray, _random_walk(sizes, rule, "alternate" in call.arguments, key))
+        oracle = (mj.oracles.OnePoint if probing else mj.oracles.Noisy)(1.0)
+        x, played = map(np.asarray, _random_walk(sizes, oracle, rule, alternate, key))
+    if probing:  # a uniform direction, times the length of a normal vector, is normal
+        lengths = np.sqrt(np.random.default_rng(0).chisquare(sizes, (len(played), len(sizes))))
+        check_normal(played * np.repeat(lengths, sizes, axis=1))
+        return lambda round, query: played[round]
     draws = np.stack([(x - played)[:-1], -np.diff(x, axis=0)], axis=1)
     queries = draws if isinstance(rule, mj.rules.Extragradient) else draws[:, 1]
     check_normal(queries.reshape(_STEPS, -1))
@@ -76,7 +82,8 @@ def check_actions(actions: ndarray, probabilities: list[ndarray]) -> None:
 
 
 def _still(sizes: tuple[int, ...]) -> Any:
-    return mj.games.variational(lambda y: 0 * y, [mj.Reals(n) for n in sizes])
+    total = sum(sizes)
+    return mj.games.affine(np.zeros((total, total)), np.zeros(total), [mj.Reals(n) for n in sizes])
 
 
 @partial(jax.jit, static_argnums=0)
@@ -85,15 +92,17 @@ def _brownian_path(sizes: tuple[int, ...], key: jax.Array, times: Any, dt: Any) 
     return mj.flow(_still(sizes), mj.Euclidean(), None, times, noise=noise, dt=dt, key=key).scores
 
 
-@partial(jax.jit, static_argnums=(0, 2))
-def _random_walk(sizes: tuple[int, ...], rule: Any, alternate: bool, key: jax.Array) -> Any:
+@partial(jax.jit, static_argnums=(0, 3))
+def _random_walk(
+    sizes: tuple[int, ...], oracle: Any, rule: Any, alternate: bool, key: jax.Array
+) -> Any:
     run = mj.play(
         _still(sizes),
         mj.Euclidean(),
         None,
         np.arange(_STEPS + 1),
         step_size=1.0,
-        oracle=mj.oracles.Noisy(1.0),
+        oracle=oracle,
         rule=rule,
         alternate=alternate,
         key=key,

@@ -136,6 +136,8 @@ class _Member:
         if self.run.shifted and "scores" in records:
             parts = np.split(records["scores"], self.ends, axis=1)
             records["scores"] = np.hstack([own - own.max(1, keepdims=True) for own in parts])
+        if "first" in records:
+            records["first"] = np.minimum(records["first"], call.times[:, None])
 
         failed = np.isnan(records["strategies"]).any(axis=1)
         bounded = bool(call.directions) and max(self.run.steps, default=0) > _STEP_BOUND

@@ -7,6 +7,7 @@ It has the package's names, so the text of one call runs in either. It runs one 
 from audit.reference import games, noise, oracles, rules
 from audit.reference.domains import Ball, Box, Orthant, Reals, Simplex
 from audit.reference.ensemble import Ensemble
+from audit.reference.first_times import FirstTime
 from audit.reference.flowing import flow
 from audit.reference.learner import Record, Refusal, Scores
 from audit.reference.mirrors import Entropy, Euclidean, LogBarrier, Quadratic, Tsallis
@@ -20,6 +21,7 @@ __all__ = [
     "Ensemble",
     "Entropy",
     "Euclidean",
+    "FirstTime",
     "LogBarrier",
     "Orthant",
     "PerPlayer",

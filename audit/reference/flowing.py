@@ -10,6 +10,7 @@ from numpy import ndarray
 from scipy.integrate import DOP853
 
 from audit.reference.ensemble import Ensemble
+from audit.reference.first_times import FirstTime
 from audit.reference.games import Game
 from audit.reference.learner import Learner, Run
 from audit.reference.schedules import Schedule
@@ -73,6 +74,9 @@ class _Flow:
             for _ in range(np.count_nonzero(times == end)):
                 summed, paid, gradients = (v + ensemble.solving(v, 1, tolerance) for v in integrals)
                 past = learner.summaries(summed / end, paid * self.unit, gradients * self.unit, end)
+                if "first" in past:
+                    first = past["first"].value
+                    first += ensemble.solving(first, 1, tolerance)
                 run.records.append(learner.records(x + error, end) | past)
                 fixed = self.dt and (end - recorded[1]) / self.dt + len(jumps)
                 run.steps.append(fixed or _STEPS_PER_STEP * (steps - recorded[0]))
@@ -94,6 +98,8 @@ class _Flow:
             if solver.step() is not None:
                 yield np.nan * before
                 return
+            if learner.first and learner.first.waiting:
+                self.watch(learner.first, solver, piece)
             after, length = self.blocks(solver.y), solver.t - time
             changes = after - self.blocks(before)
             after[0], changes[0] = learner.shifted(after[0]), self.centred(changes[0])
@@ -107,6 +113,19 @@ class _Flow:
             solver.y = (after + errors).ravel()
             solver.f = field(solver.t, solver.y)
             yield solver.y
+
+    def watch(self, first: FirstTime, solver: Any, piece: float) -> None:
+        """Looks along the last step, whose states are known to the tolerance."""
+        path, tolerance, x = (
+            solver.dense_output(),
+            self.ensemble.tolerance,
+            self.blocks(solver.y)[0],
+        )
+        error = self.ensemble.solving(x, self.learner.temperature(piece), tolerance)
+        first.watch(
+            lambda time: self.learner.choice(self.blocks(path(time))[0] + error, time, piece),
+            np.linspace(solver.t_old, solver.t, 17),
+        )
 
     def centred(self, change: ndarray) -> ndarray:
         """The part of a change in scores that moves strategies."""

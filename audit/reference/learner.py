@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from audit.reference.domains import Domain, Simplex
+from audit.reference.first_times import FirstTime
 from audit.reference.games import Game
 from audit.reference.schedules import PerPlayer, Schedule
 
@@ -45,8 +46,9 @@ class Learner:
         temperature: Any = 1.0,
         discount: Any = 0.0,
         magnet: ndarray | None = None,
+        first: FirstTime | None = None,
     ) -> None:
-        self.game = game
+        self.game, self.first = game, first
         self.mirrors = (
             mirror.values if isinstance(mirror, PerPlayer) else [mirror] * len(game.sizes)
         )
@@ -99,6 +101,8 @@ class Learner:
         if self.game.domains[0].bounded:
             records["average_gap"] = Record(self.game.gap(average), magnitude)
             records["regret"] = Record(self.game.regret(paid, gradients), time * magnitude)
+        if self.first:
+            records["first"] = Record(self.first.until(time), 1.0)
         return records
 
     def cost_magnitude(self, y: ndarray) -> ndarray:

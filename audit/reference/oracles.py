@@ -14,7 +14,7 @@ class Query(NamedTuple):
     strategy: ndarray
     round: int
     turn: int
-    chance: Any  # the actions drawn, or standard normal numbers
+    chance: Any  # the actions drawn, standard normal numbers, or directions
 
 
 class Exact:
@@ -25,6 +25,29 @@ class Exact:
 
     def estimate(self, query: Query) -> ndarray:
         return query.game.pseudogradient(query.strategy)
+
+    def magnitude(self, query: Query) -> ndarray:
+        """The size of the terms that make up the estimate, which sets its rounding."""
+        return query.game.magnitude(query.strategy)
+
+
+@dataclass
+class OnePoint(Exact):
+    """On `Reals` only."""
+
+    radius: Any
+
+    def played(self, query: Query) -> ndarray:
+        return query.strategy + _at(self.radius, query) * query.chance
+
+    def estimate(self, query: Query) -> ndarray:
+        sizes = query.game.sizes
+        costs = np.repeat(sizes * query.game.costs(self.played(query)), sizes, axis=1)
+        return costs * query.chance / _at(self.radius, query)
+
+    def magnitude(self, query: Query) -> ndarray:
+        terms = query.game.magnitude(self.played(query)) * abs(self.played(query))
+        return terms.sum(-1, keepdims=True) * max(query.game.sizes) / _at(self.radius, query)
 
 
 @dataclass
@@ -70,6 +93,9 @@ class Delayed(Exact):
 
     def played(self, query: Query) -> ndarray:
         return self.oracle.played(query)
+
+    def magnitude(self, query: Query) -> ndarray:
+        return self.oracle.magnitude(query)
 
     def estimate(self, query: Query) -> ndarray:
         self.said[query.round, query.turn] = self.oracle.estimate(query)

@@ -35,7 +35,7 @@ def play(
     alternate: bool = False,
     **options: Any,
 ) -> Run:
-    """`chance(round, query)` gives the random draws: actions, or standard normal numbers."""
+    """`chance(round, query)` gives the oracle's random draws."""
     learner = Learner(game, mirror, start, **options)
     run, oracle, rule = learner.empty_run(), oracle or Exact(), rule or Plain()
     _check(learner, oracle, rule, alternate)
@@ -45,8 +45,8 @@ def play(
     def query(k: int, x: ndarray, index: int, turn: int = 0) -> Query:
         return Query(game, learner.choice(x, k), k, turn, chance(k, index))
 
-    def ask(k: int, x: ndarray, index: int, turn: int = 0) -> ndarray:
-        return oracle.estimate(query(k, x, index, turn)) + learner.pull(x, k)
+    def ask(k: int, x: ndarray, index: int) -> ndarray:
+        return oracle.estimate(query(k, x, index)) + learner.pull(x, k)
 
     def squared(signal: ndarray) -> ndarray:
         return (game.each(_centred, signal) ** 2).sum(-1, keepdims=True)
@@ -63,10 +63,13 @@ def play(
         guess = rule.guess(x, step, last, partial(ask, k))
         standing, (signal, played, faced) = x - step * guess, np.zeros((3, *x.shape))
         for turn, own in enumerate(turns):
-            profile = oracle.played(query(k, standing, 1))
+            asked = query(k, standing, 1, turn)
+            profile, heard = (
+                oracle.played(asked),
+                oracle.estimate(asked) + learner.pull(standing, k),
+            )
             played[:, own], faced[:, own] = profile[:, own], game.pseudogradient(profile)[:, own]
-            heard = ask(k, standing, 1, turn)
-            heard = heard + ensemble.rounding(heard, game.magnitude(profile), "gradient")
+            heard = heard + ensemble.rounding(heard, oracle.magnitude(asked), "gradient")
             signal[:, own] = heard[:, own]
             if alternate:
                 moved = x - step * signal
@@ -74,6 +77,8 @@ def play(
                 following = rule.guess(moved, step, signal, partial(ask, k))
                 standing[:, own] = (moved - step * following)[:, own]
 
+        if learner.first and learner.first.waiting:
+            learner.first.watch(partial(learner.choice, x), np.array([k]))
         if game.domains[0].bounded:
             best = np.minimum(best, game.gap(learner.choice(x, k)))
         if k in rounds:
