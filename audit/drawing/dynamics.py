@@ -81,7 +81,7 @@ def _times(d: Draft, grid: float | None) -> None:
     times = times if grid is None else np.ceil(times / grid) * grid
     if d.sampled:  # every round's actions are needed, in a shape that the family shares
         times = np.minimum(np.arange(d.longest + 1), times[-1])
-    elif d.maybe(0.25):
+    elif d.maybe(0.6 if d.plain else 0.2):
         times = times[-1]
     d.shared("times", times.astype(np.int32) if d.verb == "play" else times)
 

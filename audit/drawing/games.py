@@ -39,7 +39,8 @@ def _symmetric(d: Draft) -> str:
     def payoffs(rng: Generator) -> ndarray:
         table, balance = rng.standard_normal((n, n)), np.eye(n) - d.rest
         if kind == "cycling":
-            table = (table - table.T) @ balance.T
+            upper = np.triu(np.sign(table) + table / 2, 1)
+            table = (upper - upper.T) @ balance.T
         return d.scale * (table if kind == "any" else balance @ table) + d.offset
 
     return f"mj.games.symmetric({_array(d, 'payoffs', payoffs, (n, n))})"

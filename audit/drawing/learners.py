@@ -56,7 +56,8 @@ def start(d: Draft) -> None:
     direction = d.layout.each(lambda _, v: v - v.mean() * d.finite, d.rng.normal(0, 0.2, (1, n)))[0]
 
     def boundary(rng: Generator) -> ndarray:
-        return d.layout.each(lambda domain, x: domain.project(x), rng.normal(d.rest, 1, (1, n)))[0]
+        far = rng.normal(d.rest, 0.5 if d.finite else 1, (1, n))
+        return d.layout.each(lambda domain, x: domain.project(x), far)[0]
 
     if kind == "none" and not d.batch:  # otherwise the start gives the batch its size
         text = "None"

@@ -12,6 +12,7 @@ from numpy import ndarray
 
 COPIES = 9
 _SPACINGS = np.resize([1e-5, 2e-5], (COPIES, 1))  # two, so that their own error shows as spread
+_DRIFT = 0.15  # the share of an error estimate that repeats, as a step is better than its estimate
 _NEAR_REST = 1e-4  # a step's error is at most this share of its length, whatever the tolerance
 
 
@@ -69,7 +70,9 @@ class Ensemble:
         motion = self.split(change)
         motion = motion / (np.linalg.norm(motion, axis=-1, keepdims=True) + 1e-300)
         turned = np.matvec(self._fixed("angle", (*motion.shape, motion.shape[-1])), motion)
-        return self._join(sizes * (turned + self._random.standard_normal(motion.shape)) / 2)
+        return self._join(
+            sizes * (_DRIFT * turned + self._random.standard_normal(motion.shape) / 2)
+        )
 
     def _sizes(self, x: ndarray, floor: Any) -> ndarray:
         return abs(self.split(x)) + self.copies(floor + np.zeros(x.shape))
