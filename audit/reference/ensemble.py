@@ -21,6 +21,7 @@ class Ensemble:
         self.epsilon = 1e-14 if float64 else 2.0**-23  # the first is the reference's own rounding
         self.tolerance = 1e-9 if float64 else 1e-6
         self.accuracy = 1e-12 if float64 or differentiated else 1e-9  # of the reference's steps
+        self.steps_per_step = 8 if float64 else 2  # the package's, at most, for one of those
         self.differentiated = differentiated
         self.offsets = _SPACINGS * ([0, 1, -1] if differentiated else [0])
         self.rows = self.offsets.size

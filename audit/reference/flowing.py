@@ -16,7 +16,6 @@ from audit.reference.learner import Learner, Run
 from audit.reference.schedules import Schedule
 
 _MOST_STEPS = 2500  # after which later records are left unjudged
-_STEPS_PER_STEP = 8  # how many steps of order 5 the package may take for one of order 8
 
 Field = Callable[[float, ndarray], ndarray]
 
@@ -79,7 +78,7 @@ class _Flow:
                     first += ensemble.solving(first, 1, tolerance)
                 run.records.append(learner.records(x + error, end) | past)
                 fixed = self.dt and (end - recorded[1]) / self.dt + len(jumps)
-                run.steps.append(fixed or _STEPS_PER_STEP * (steps - recorded[0]))
+                run.steps.append(fixed or ensemble.steps_per_step * (steps - recorded[0]))
                 recorded = steps, end
             if end in jumps:  # which are found to the tolerance, and to the rounding of the clock
                 velocity = self.blocks(self.field((begin + end) / 2, end, state))[0]
