@@ -32,7 +32,7 @@ def replay(call: Call, member: int, sizes: tuple[int, ...], actions: Any) -> Cal
     if "key" not in call.arguments:
         return lambda round, query: None
     numbers = call.numbers_of(member)
-    key = jax.random.wrap_key_data(numbers["key"])
+    key = jax.random.wrap_key_data(jax.numpy.asarray(numbers["key"]))
     if call.verb == "flow":
         dt = float(numbers["dt"])
         times = np.sort(np.append(dt * np.arange(_STEPS), call.times))

@@ -39,7 +39,6 @@ def play(
     learner = Learner(game, mirror, start, **options)
     run, oracle, rule = learner.empty_run(), oracle or Exact(), rule or Plain()
     _check(learner, oracle, rule, alternate)
-    turns = game.players if alternate else [slice(None)]
     adaptive = isinstance(step_size, AdaptiveStep)
 
     def query(k: int, x: ndarray, index: int, turn: int = 0) -> Query:
@@ -48,12 +47,29 @@ def play(
     def ask(k: int, x: ndarray, index: int) -> ndarray:
         return oracle.estimate(query(k, x, index)) + learner.pull(x, k)
 
+    def take_turns(k: int, x: ndarray, step: ndarray, guess: ndarray) -> tuple[ndarray, ...]:
+        """Each player's signal, what she played, and the pseudogradient that she faced."""
+        standing, signal, played, faced = x - step * guess, *(np.zeros_like(x) for _ in range(3))
+        for turn, own in enumerate(game.players if alternate else [slice(None)]):
+            asked = query(k, standing, 1, turn)
+            profile = oracle.played(asked)
+            played[:, own], faced[:, own] = profile[:, own], game.pseudogradient(profile)[:, own]
+            heard = oracle.estimate(asked) + learner.pull(standing, k)
+            heard += ensemble.rounding(heard, oracle.magnitude(asked), "gradient")
+            signal[:, own] = heard[:, own]
+            if alternate:
+                moved = x - step * signal
+                moved = moved if lazy else _greedy(learner, moved, k)
+                following = rule.guess(moved, step, signal, partial(ask, k))
+                standing[:, own] = (moved - step * following)[:, own]
+        return signal, played, faced
+
     def squared(signal: ndarray) -> ndarray:
         return (game.each(_centred, signal) ** 2).sum(-1, keepdims=True)
 
     x = learner.start + np.zeros((ensemble.rows, 1))
     x = x + ensemble.rounding(x, learner.temperature(0) * (x != 0))
-    weighted, weights, paid, gradients = np.zeros((4, *x.shape))
+    weighted, weights, paid, gradients = (np.zeros_like(x) for _ in range(4))
     surprises, last, best = squared(ask(0, x, 0)) if adaptive else 0, None, np.inf
     for k in range(rounds[-1] + 1):
         if adaptive:
@@ -61,21 +77,7 @@ def play(
         else:
             step = Schedule(step_size, game.sizes)(k)
         guess = rule.guess(x, step, last, partial(ask, k))
-        standing, (signal, played, faced) = x - step * guess, np.zeros((3, *x.shape))
-        for turn, own in enumerate(turns):
-            asked = query(k, standing, 1, turn)
-            profile, heard = (
-                oracle.played(asked),
-                oracle.estimate(asked) + learner.pull(standing, k),
-            )
-            played[:, own], faced[:, own] = profile[:, own], game.pseudogradient(profile)[:, own]
-            heard = heard + ensemble.rounding(heard, oracle.magnitude(asked), "gradient")
-            signal[:, own] = heard[:, own]
-            if alternate:
-                moved = x - step * signal
-                moved = moved if lazy else _greedy(learner, moved, k)
-                following = rule.guess(moved, step, signal, partial(ask, k))
-                standing[:, own] = (moved - step * following)[:, own]
+        signal, played, faced = take_turns(k, x, step, guess)
 
         if learner.first and learner.first.waiting:
             learner.first.watch(partial(learner.choice, x), np.array([k]))

@@ -46,7 +46,8 @@ class Schedule:
     def jumps(self, end: float) -> set[float]:
         """When any row's value jumps, by bisection from a fine grid."""
         found, grid = set(), np.linspace(0, end, 4097)
-        for part in filter(callable, self.parts):
+        functions: list[Any] = [part for part in self.parts if callable(part)]
+        for part in functions:
             values = part(grid[:, None])
             cells, rows = np.nonzero(values[1:] != values[:-1])
             low, high, before = grid[cells], grid[cells + 1], values[cells, rows]
