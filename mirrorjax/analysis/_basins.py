@@ -3,22 +3,31 @@
 from typing import Any, final
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from mirrorjax._arrays import Numbers, cast_floats, is_traced
 from mirrorjax.analysis._dynamics import Dynamics
-from mirrorjax.analysis._face import ROUNDING, as_tolerance, find_face, rescaled
+from mirrorjax.analysis._face import (
+    ROUNDING,
+    as_tolerance,
+    at_reference,
+    find_face,
+    rescaled,
+    unit_of,
+)
 from mirrorjax.analysis._wording import brief
 from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
-from mirrorjax.dynamics import Scores
+from mirrorjax.dynamics import AdaptiveStep, Learner, Scores, as_setting, learner_arguments
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 
 _LOOKS = np.array([0.75, 0.8371, 0.9133, 0.9719])  # uneven, so that no cycle is in step with them
 _SAME_LIMIT = 10  # tolerances: a run may be further from its limit than it has lately moved
+_SLOWED = 0.1  # the share of its way that a run may go in the last quarter of the time
 UNSETTLED = -1
 
 
@@ -39,10 +48,10 @@ class Basins(eqx.Module):
     unsettled: Float[Array, "*batch"]
 
     def __repr__(self) -> str:
-        count = len(self.limits)
+        count, size = len(self.limits), np.abs(np.asarray(self.limits)).max(initial=0)
         shares = np.mean(self.shares, tuple(range(self.unsettled.ndim)))
         lines = [
-            f"{share:7.1%} to {brief(np.round(limit, 6))}"
+            f"{share:7.1%} to {brief(np.where(np.abs(limit) < 1e-6 * size, 0, limit))}"
             for share, limit in zip(shares[:6], np.asarray(self.limits), strict=False)
         ]
         lines += [f"{shares[6:].sum():7.1%} to {count - 6:,} more limits"] * (count > 6)
@@ -61,9 +70,21 @@ def basins(
 ) -> Basins:
     """Where `flow` settles from each of `starts`; with a `step_size` among `options`, `play`.
 
-    A run has settled if it moved by less than the share `tol` in the last quarter of `horizon`, and
-    no score is on its way to end that. So a run that lingers at a saddle has not. Ends within
-    `10 tol` are one limit. The number of limits depends on the values, so this cannot be jitted.
+    A run has settled if it has slowed to a stop where the dynamics rest. So one that crawls, or
+    lingers at a saddle, has not. The number of limits depends on the values, so this cannot be
+    jitted.
+
+    Args:
+        game: A game, or a batch.
+        mirror: One map, or one for each player.
+        starts: Profiles `(..., n)`, or `Scores`.
+        horizon: How long each run has to settle.
+        tol: The share by which a settled run may move in the last quarter of `horizon`. Ends within
+            `10 tol` are one limit.
+        **options: Passed to `flow` or `play`.
+
+    Returns:
+        A `Basins`: the limits, and which runs reach each.
 
     >>> import mirrorjax as mj
     >>> starts = [[x, 1 - x] for x in (0.1, 0.4, 0.6, 0.9)]
@@ -77,37 +98,59 @@ def basins(
     # The round before the last shows a cycle of any period.
     before = last - 1 if dynamics.discrete else last * _LOOKS[-1].item()
     times = jnp.concatenate(
-        [jnp.minimum(last * _LOOKS.astype(last.dtype), before), before, last], -1
+        [0 * last, jnp.minimum(last * _LOOKS.astype(last.dtype), before), before, last], -1
     )
     run = dynamics.run(starts, times, ["strategies", "scores"])
     if is_traced(run):
         raise ValueError("`basins` cannot be traced. Call it outside `jit`, `vmap` and `grad`.")
+    given = {"temperature": 1.0, "discount": 0.0, "magnet": None, "rate": 1.0} | dynamics.options
+    speed = given.get("step_size", given["rate"])
     settled, places = evaluate(
         _settled,
-        game=game,
+        **learner_arguments(game, mirror, *map(given.get, ("temperature", "discount", "magnet"))),
+        speed=as_setting(1.0 if isinstance(speed, AdaptiveStep) else speed, "rate", game.space),
+        time=leading(last[..., 0]),
         strategies=leading(run.strategies, 2),
-        scores=leading(run.scores, 2),
+        score=leading(run.scores[..., -1, :], 1),
         tol=tolerance,
     )
     shape, size = settled.shape, places.shape[-1]
-    ends = np.broadcast_to(np.asarray(run.strategies)[..., -1, :], places.shape).reshape(-1, size)
+    ends = np.asarray(run.strategies)[..., -1, :]
+    ends = np.broadcast_to(ends, (*shape, ends.shape[-1])).reshape(-1, ends.shape[-1])
     labels = _cluster(np.reshape(places, (-1, size)), np.ravel(settled), _SAME_LIMIT * np.max(tol))
     return _summarise(labels.reshape(shape), ends)
 
 
 def _settled(
-    game: AbstractGame, strategies: Float[Array, "T n"], scores: Float[Array, "T n"], tol: Scalar
-) -> tuple[Bool[Array, ""], Vector]:
-    """Whether one member has settled, and where it is on a scale on which to compare ends."""
-    game = cast_floats(game, strategies.dtype)
-    places = rescaled(game.space, strategies)
-    face = find_face(game, strategies[-1], tol)
-    first, last = (x - game.space.score_shift(x) for x in (scores[0], scores[-1]))
-    rounding = ROUNDING * jnp.finfo(last.dtype).eps * jnp.abs(last)
-    score_rests = jnp.isinf(last) | (jnp.abs(last - first) <= tol + rounding)
-    content = face.balanced & (face.margin >= 0)
-    still = (jnp.abs(places - places[-1]) <= tol).all()
-    return still & (content | score_rests).all(), places[-1]
+    strategies: Float[Array, "T n"], **numbers: Any
+) -> tuple[Bool[Array, ""], Float[Array, " n+1"]]:
+    """Whether one member has settled, and where it is on a scale on which to compare ends.
+
+    `strategies` are those at the start, and then through the last quarter of the run.
+    """
+    numbers = cast_floats(numbers, strategies.dtype)
+    time, score, speed, tol = map(numbers.pop, ("time", "score", "speed", "tol"))
+    learner, end = Learner.build(**numbers)[0], strategies[-1]
+    game, space, eps = numbers["game"], learner.game.space, jnp.finfo(end.dtype).eps
+    unit = unit_of(space, strategies)
+
+    def rests(tol: Scalar) -> tuple[Bool[Array, ""], Vector]:
+        face = find_face(game, end, tol, unit)
+        forgetting = learner.signal(time, score, jnp.zeros_like(end))
+        forgetting = forgetting - at_reference(space, face.reference, forgetting)
+        # A discount may hold scores against a force, which a face does not see off its bounds.
+        offset = jnp.abs(face.force - forgetting) <= face.doubt + tol * jnp.abs(forgetting)
+        frozen = jnp.isinf(score) | (speed.at(time) == 0)
+        return (face.stationary | offset | frozen).all(), face.profile
+
+    (nearly, exactly), (limit, _) = jax.vmap(rests)(jnp.stack([tol, tol**2 + ROUNDING * eps]))
+    places = jax.vmap(lambda profile: rescaled(space, profile, unit))(strategies)
+    away = jnp.abs(places - places[-1]).max(1)
+    # A slow run moves little wherever it is, but keeps its pace.
+    slowed = away[1:].max() < _SLOWED * away[0]
+    settled = (away[1:].max() <= tol) & (exactly | (nearly & slowed))
+    own_unit = unit_of(space, limit)
+    return settled, jnp.append(rescaled(space, limit, own_unit), jnp.log(own_unit))
 
 
 def _cluster(places: np.ndarray, settled: np.ndarray, radius: float) -> np.ndarray:

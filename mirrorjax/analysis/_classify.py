@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from mirrorjax._arrays import Numbers, is_traced, promoted
-from mirrorjax.analysis._face import as_point, as_tolerance, find_face
+from mirrorjax.analysis._deviations import find_deviation
+from mirrorjax.analysis._face import as_point, as_tolerance, find_face, tolerance
 from mirrorjax.analysis._wording import name_cases, tally
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import Scalar, Vector, contains
@@ -19,7 +20,8 @@ class Classification(eqx.Module):
     """The result of `classify`. All four are false for an invalid game or profile.
 
     Attributes:
-        nash: No player gains by a small move, and so by any move if its cost is convex.
+        nash: No player gains by a small move or, where costs may not be convex, by any that a
+            search finds.
         strict: Every move costs its player something at first order. In a finite game, each plays
             its only best reply; an equilibrium inside a continuous domain is never strict.
         pure: No player on a simplex uses more than one action.
@@ -49,8 +51,17 @@ class Classification(eqx.Module):
 def classify(game: AbstractGame, profile: Numbers, *, tol: Numbers | None = None) -> Classification:
     """Whether `profile` is a Nash equilibrium, strict, pure or mixed.
 
-    The profile may be off by the share `tol` of its size: by default 1.5e-8 in float64 and 3.5e-4
-    in float32. Scaling or shifting a player's payoffs changes nothing.
+    Scaling or shifting a player's payoffs changes nothing. Where costs are not known to be convex,
+    each player's domain is also searched for a better reply.
+
+    Args:
+        game: A game, or a batch.
+        profile: Strategies `(..., n)`.
+        tol: The share by which each entry may be off: by default 1.5e-8 in float64 and 3.5e-4 in
+            float32. Raise it for the end of a run.
+
+    Returns:
+        A `Classification`, with one verdict for each member.
 
     >>> import mirrorjax as mj
     >>> classify(mj.games.battle_of_the_sexes(), [0.6, 0.4, 0.4, 0.6])
@@ -64,7 +75,8 @@ def _on_member(game: AbstractGame, profile: Vector, tol: Scalar | None) -> Class
     game, profile = promoted((game, profile))
     face = find_face(game, profile, tol)
     valid = (game.marker == 0) & contains(jnp, game.space, profile)
-    nash = valid & (face.balanced & (face.margin >= 0)).all()
+    nash = valid & face.stationary.all()
+    nash &= ~find_deviation(game, face.profile, tolerance(tol, profile), nash).gains
     mixing = game.space.per_player(
         lambda domain, used: (used.sum() > 1) & bool(domain.equalities), ~face.near
     ).any()

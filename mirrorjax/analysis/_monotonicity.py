@@ -140,9 +140,12 @@ class _Pairs(NamedTuple):
         least = jnp.linalg.eigvalsh(slopes + slopes.T)[0]
         direction = jnp.linalg.eigh(jax.lax.stop_gradient(slopes + slopes.T))[1][:, 0]
         direction = matmul(direction, frame)
+        # The eigenvalue has the rounding of the largest; its Rayleigh quotient has only its own.
+        quotient = 2 * matmul(direction, matmul(jacobian, direction))
         reach = matmul(jnp.abs(direction), matmul(jnp.abs(jacobian), jnp.abs(direction)))
-        noise = _ROUNDING * eps * jnp.maximum(reach, jnp.abs(slopes).max())
-        least = least - jax.lax.stop_gradient(jnp.where(jnp.abs(least) <= noise, least, 0))
+        noise = _ROUNDING * eps * (reach + _ROUNDING * eps * jnp.abs(slopes).max())
+        quotient = jax.lax.stop_gradient(jnp.where(jnp.abs(quotient) <= noise, 0, quotient))
+        least = quotient + (least - jax.lax.stop_gradient(least))
         step = eps**0.2 * jnp.abs(y).max() * direction / jnp.abs(direction).max()
         neighbour = self.game.space.project(y + step)
         return least, jnp.stack([y, neighbour])

@@ -122,13 +122,17 @@ def _from_operator(game: AbstractFiniteGame) -> tuple[Array, Array]:
     strides = np.repeat(sizes.prod() // np.cumprod(sizes), sizes).astype(np.int32)
     action = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
 
-    def best_replies(_: AbstractDomain, costs: Vector) -> Bool[Array, " n"]:
-        # These costs are sums, so a tie may be broken by rounding.
-        return costs <= costs.min() + ROUNDING * jnp.finfo(dtype).eps * jnp.abs(costs).max()
+    weights = np.random.default_rng(0).normal(size=len(action)).astype(dtype)
+
+    def best_replies(_: AbstractDomain, costs: Vector, rounding: Vector) -> Bool[Array, " n"]:
+        return costs - rounding <= (costs + rounding).min()
 
     def judge(number: Array) -> tuple[Array, Array]:
         taken = number // strides % np.repeat(sizes, sizes) == action
-        best = game.space.per_coordinate(best_replies, game.operator(taken.astype(dtype)))
+        # These costs are sums, so a tie may be broken by the rounding of their terms.
+        costs, terms = jax.jvp(game.operator, (taken.astype(dtype),), (taken * weights,))
+        rounding = ROUNDING / 2 * jnp.finfo(dtype).eps * (jnp.abs(costs) + jnp.abs(terms))
+        best = game.space.per_coordinate(best_replies, costs, rounding)
         return (best | ~taken).all(), (best == taken).all()
 
     numbers = jnp.arange(sizes.prod(), dtype=jnp.int32)

@@ -1,6 +1,6 @@
 """When a run comes back to where it started."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, PyTree
 
 from mirrorjax._arrays import Numbers, as_float, require_positive
 from mirrorjax.analysis._dynamics import Dynamics, choose
+from mirrorjax.analysis._face import ROUNDING
 from mirrorjax.batching import leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.dynamics import FirstTime, Run, Scores, State, Status
@@ -18,7 +19,8 @@ from mirrorjax.mirrors import AbstractMirror
 
 _LOOKS = 64  # in one stretch of a run
 _FINEST = 1e-6  # the least time between looks, as a share of the horizon
-_LOOKS_TO_LEAVE = 8  # so the ball is looked at about every quarter of its radius
+_LOOKS_TO_LEAVE = 8  # so the ball is looked at about every quarter of its radius, or more often
+_CLOSER = 4  # how much more often a stretch is looked at again, if it may have grazed the sphere
 
 
 def recurrence(
@@ -32,8 +34,17 @@ def recurrence(
 ) -> Float[Array, "..."]:
     """The first time that `flow`, or with a `step_size` `play`, is back within `radius` of `start`.
 
-    The strategies must first go twice as far away. The time is infinite if they are not back by
-    `horizon`, and NaN if they never left or the run failed.
+    Args:
+        game: A game, or a batch.
+        mirror: One map, or one for each player.
+        start: As in `flow`.
+        horizon: How long to wait.
+        radius: Of the ball about the start. The strategies must first go twice as far away.
+        **options: Passed to `flow` or `play`.
+
+    Returns:
+        The time: infinite if they are not back by `horizon`, and NaN if they never left or the run
+        failed.
 
     >>> import mirrorjax as mj
     >>> gan = mj.games.gaussian_gan([0])
@@ -59,6 +70,15 @@ def recurrence(
     return jnp.where(gone, back, jnp.nan)
 
 
+class _Watch(NamedTuple):
+    """A batch of runs, between two stretches."""
+
+    end: PyTree
+    crossed: Array  # the time, or infinity
+    gap: Array  # between looks in the next stretch
+    widest: Array  # that gap, away from the sphere
+
+
 @eqx.filter_jit
 def _crossing(
     dynamics: Dynamics,
@@ -72,30 +92,67 @@ def _crossing(
 ) -> tuple[Array, Array]:
     """The first time from `after` on `side` of the sphere about the start, and the runs' status.
 
-    Adaptive steps could jump over a small ball, so they are made to end every `gap`. Each stretch
-    multiplies that by `widening`, and a member stops with the stretch in which it crosses.
+    Steps could jump over a small ball, so the run is looked at every `gap`. Each stretch multiplies
+    that by `widening`. One that may have crossed between two looks is run again with closer ones.
     """
-    ball = leading(first.strategies[..., 0, :], 1), *map(leading, (radius, side, after))
-    record = [{"crossed": FirstTime(jax.tree_util.Partial(_beyond, *ball))}]
-    looks = jnp.arange(1, _LOOKS + 1, dtype=horizon.dtype)
+    centre = first.strategies[..., 0, :]
+    ball = leading(centre, 1), *map(leading, (radius, side, after))
+    record = ["strategies", {"crossed": FirstTime(jax.tree_util.Partial(_beyond, *ball))}]
+    looks = jnp.arange(_LOOKS + 1, dtype=horizon.dtype)
+    smooth = not dynamics.discrete and "noise" not in dynamics.options
 
-    def going(carry: tuple[PyTree, Array, Array]) -> Bool[Array, "*batch"]:
-        end, crossed, _ = carry
-        return jnp.isinf(crossed) & (end.point.time < horizon) & (end.status == 0)
+    def going(watch: _Watch) -> Bool[Array, "*batch"]:
+        return jnp.isinf(watch.crossed) & (watch.end.point.time < horizon) & (watch.end.status == 0)
 
-    def advance(carry: tuple[PyTree, Array, Array]) -> tuple[PyTree, Array, Array]:
-        end, crossed, gap = carry
-        now, last = end.point.time, jnp.where(going(carry), horizon, end.point.time)
+    def advance(watch: _Watch) -> _Watch:
+        now = watch.end.point.time
+        last = jnp.where(going(watch), horizon, now)
+        finest = 2 * jnp.finfo(now.dtype).eps * jnp.maximum(now, _FINEST * horizon)
+        gap = jnp.maximum(jnp.minimum(watch.gap, (last - now) / _LOOKS), finest)
+        gap = gap if smooth else watch.gap
         times = jnp.minimum(now[..., None] + gap[..., None] * looks, last[..., None])
-        run = dynamics.resume(first, end, times, record)
+        run = dynamics.resume(first, watch.end, times, record)
         found = jnp.nanmin(run["crossed"], -1)  # a later failure does not undo a crossing
+        again = jnp.zeros_like(found, bool)
+        if smooth:
+            path = run.strategies - centre[..., None, :]
+            beyond = side[..., None] * (jnp.linalg.norm(path, axis=-1) - radius[..., None]) > 0
+            # Fixed steps watch their own grid alone.
+            seen = jnp.where(beyond & (times > after[..., None]), times, jnp.inf).min(-1)
+            late = ~(found <= seen + gap) & jnp.isfinite(seen)
+            found = jnp.where(late, seen, found)
+            unseen = (times[..., :-1] >= after[..., None]) & (times[..., 1:] < found[..., None])
+            grazes = (_may_cross(path, centre, radius, side) & unseen).any(-1)
+            again = grazes & (gap > finest)
         found = jnp.where(jnp.isfinite(found) | run.ok, found, jnp.nan)
-        return *choose(going(carry), (run.end, found), (end, crossed)), gap * widening
+        end, found = choose(going(watch) & ~again, (run.end, found), (watch.end, watch.crossed))
+        widest = jnp.where(again, watch.widest, watch.widest * widening)
+        gap = jnp.where(again, gap / _CLOSER, jnp.minimum(2 * gap, widest))
+        return _Watch(end, found, gap, widest)
 
     gap = jnp.maximum(gap, jnp.maximum(_FINEST * horizon, 1 if dynamics.discrete else 0))
-    carry = first.end, jnp.full_like(horizon, jnp.inf), gap
-    end, crossed, _ = lax.while_loop(lambda carry: going(carry).any(), advance, carry)
-    return crossed, jnp.where(jnp.isfinite(crossed), 0, end.status)
+    watch = _Watch(first.end, jnp.full_like(horizon, jnp.inf), gap, gap)
+    watch = lax.while_loop(lambda watch: going(watch).any(), advance, watch)
+    return watch.crossed, jnp.where(jnp.isfinite(watch.crossed), 0, watch.end.status)
+
+
+def _may_cross(
+    path: Float[Array, "*batch looks n"], centre: Array, radius: Array, side: Array
+) -> Bool[Array, "*batch looks-1"]:
+    """Whether an arc between looks may reach `side` of the sphere. `path` is from its `centre`."""
+    starts, chords = path[..., :-1, :], jnp.diff(path, axis=-2)
+    share = jnp.nan_to_num(-(starts * chords).sum(-1) / (chords**2).sum(-1))
+    nearest = jnp.linalg.norm(starts + jnp.clip(share, 0, 1)[..., None] * chords, axis=-1)
+    distances, radius = jnp.linalg.norm(path, axis=-1), radius[..., None]
+    furthest = jnp.maximum(distances[..., :-1], distances[..., 1:])
+    clearance = jnp.where(side[..., None] > 0, radius - furthest, nearest - radius)
+    # A smooth arc strays from its chord by an eighth of the second difference, and a kinked one by
+    # at most half of the larger at its ends.
+    bends = jnp.linalg.norm(jnp.diff(chords, axis=-2), axis=-1)
+    bends = jnp.pad(bends, [(0, 0)] * (bends.ndim - 1) + [(1, 1)], "edge")
+    stray = jnp.maximum(bends[..., :-1], bends[..., 1:]) / 2
+    size = jnp.linalg.norm(centre, axis=-1, keepdims=True) + radius
+    return clearance + ROUNDING / 2 * jnp.finfo(path.dtype).eps * size < stray
 
 
 def _beyond(centre: Vector, radius: Scalar, side: Scalar, after: Scalar, state: State) -> Array:

@@ -8,10 +8,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Complex, Float
 
 from mirrorjax._arrays import Numbers, is_traced, promoted
-from mirrorjax._linalg import Matrix, matmul
 from mirrorjax.analysis._dynamics import Constant, check_constant
-from mirrorjax.analysis._face import ROUNDING, as_point, as_tolerance, tolerance
-from mirrorjax.analysis._linearise import Linearised, linearise, round_matrix
+from mirrorjax.analysis._face import as_point, as_tolerance, tolerance
+from mirrorjax.analysis._linearise import Linearised, linearise, round_change
+from mirrorjax.analysis._spectrum import eigenvalues_on, growth_signs
 from mirrorjax.analysis._wording import brief, name_cases, tally
 from mirrorjax.batching import evaluate
 from mirrorjax.domains import PerPlayer, Scalar, contains
@@ -26,6 +26,8 @@ _MOST_COORDINATES = 2000
 @final
 class Stability(eqx.Module):
     """The result of `stability`. At most one of the three verdicts holds, and only `at_rest`.
+
+    None holds where there is no linearisation, or where rounding hides whether a disturbance grows.
 
     Attributes:
         attracting: Every small disturbance dies out.
@@ -73,10 +75,25 @@ def stability(
 ) -> Stability:
     """The stability of `profile` under `flow`, or with a `step_size` under exact `play`.
 
-    The options are theirs, and constant; `tol` is as in `classify`. An unused action that is worse
-    by `g` has the eigenvalue `-rate g / temperature` under entropy. It has 0 under a steeper map,
-    where it fades as a power of time, and minus infinity under one that is not steep, where it
-    vanishes in finite time. In all three it attracts.
+    An unused action that is worse by `g` has the eigenvalue `-rate g / temperature` under entropy.
+    It has 0 under a steeper map, where it fades as a power of time, and minus infinity under one
+    that is not steep, where it vanishes in finite time. In all three it attracts.
+
+    Args:
+        game: A game of up to 2,000 coordinates, or a batch.
+        mirror: One map, or one for each player.
+        profile: The strategies `(..., n)` at the rest point.
+        rate: As in `flow`; by default 1. This and the other options must be constant.
+        step_size: As in `play`. It makes time discrete.
+        rule: As in `play`; by default `Plain()`.
+        alternate: Whether the players take turns within a round.
+        temperature: What scores are divided by.
+        discount: The rate at which scores are forgotten.
+        magnet: The profile toward whose scores the discount pulls.
+        tol: How far off `profile` may be, as in `classify`.
+
+    Returns:
+        A `Stability`, with a verdict and eigenvalues for each member.
 
     >>> import mirrorjax as mj
     >>> game = mj.games.symmetric([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
@@ -112,45 +129,31 @@ def _on_member(
     numbers = promoted(numbers)
     profile, speed = numbers.pop("profile"), numbers.pop("speed")
     learner, status = Learner.build(**numbers)
-    space, tol = learner.game.space, tolerance(tol, profile)
-    local = linearise(learner, speed.at(jnp.zeros_like(tol)), profile, tol)
+    game, discrete = numbers["game"], rule is not None
+    local = linearise(game, learner, speed.at(jnp.zeros((), profile.dtype)), profile, tol)
 
-    matrix, tangent = -local.slope, local.tangent
-    doubt = tol * jnp.abs(matrix).max() + local.rounding
+    matrix, error = -local.slope, local.error
     if rule is not None:
-        matrix = round_matrix(local.slope, space.layout.sizes, rule, alternate)
-        tangent = jnp.kron(jnp.eye(len(matrix) // len(tangent), dtype=tangent.dtype), tangent)
-    values, within, rounding = _eigenvalues_on(matrix, tangent)
-    doubt = doubt + rounding
-    growth = values.real if rule is None else jnp.abs(values) - 1
-    signs = jnp.where(within, jnp.sign(jnp.where(jnp.abs(growth) <= doubt, 0, growth)), -1)
+        matrix, error = round_change(local, game.sizes, rule, alternate)
+    copies = len(matrix) // len(profile)
+    active = jnp.tile(local.active, copies)
+    share = jnp.maximum(tolerance(tol, profile), tolerance(None, profile))
+    signs = growth_signs(matrix, error, active, local.nullity, share, discrete)
     signs = jnp.concatenate([signs, jnp.where(local.held, jnp.sign(local.drift), -1)])
 
-    at_rest = local.at_rest & (status == 0) & contains(jnp, space, profile)
+    at_rest = local.at_rest & (status == 0) & contains(jnp, game.space, profile)
     judged = at_rest & ~local.curved
-    count = space.dimension * (len(matrix) // len(profile))
-    eigenvalues = _with_normals(values, within, local, discrete=rule is not None)[:count]
+    values, within = eigenvalues_on(matrix, active)
+    eigenvalues = _with_normals(values + discrete, within, local, discrete)
     return Stability(
         attracting=judged & (signs < 0).all(),
         neutral=judged & (signs <= 0).all() & (signs == 0).any(),
         unstable=judged & (signs > 0).any(),
         at_rest=at_rest,
-        eigenvalues=_scaled(eigenvalues, jnp.where(judged, 1, jnp.nan)),
+        eigenvalues=_scaled(
+            eigenvalues[: game.space.dimension * copies], jnp.where(judged, 1, jnp.nan)
+        ),
     )
-
-
-def _eigenvalues_on(matrix: Matrix, projector: Matrix) -> tuple[Array, Array, Scalar]:
-    """Eigenvalues, which of them are those of `matrix` on the range of `projector`, and rounding.
-
-    The range differs between members, so the rest of the space is given a value that stands apart.
-    """
-    apart = lax.stop_gradient(2 * jnp.abs(matrix).sum(1).max())
-    apart = jnp.where(apart > 0, apart, 1)
-    outside = jnp.eye(len(matrix), dtype=matrix.dtype) - projector
-    matrix = matmul(projector, matmul(matrix, projector)) - apart * outside
-    finite = jnp.isfinite(matrix).all()
-    values = jnp.linalg.eigvals(jnp.where(finite, matrix, 0)) * jnp.where(finite, 1, jnp.nan)
-    return values, ~(values.real < -0.75 * apart), ROUNDING * jnp.finfo(matrix.dtype).eps * apart
 
 
 def _with_normals(

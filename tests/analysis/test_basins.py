@@ -19,6 +19,26 @@ def test_the_mixed_equilibrium_divides_the_basins_of_each_game():
     assert repr(found) == "Basins of runs with shape (2, 10):\n  60.0% to [1, 0]\n  40.0% to [0, 1]"
 
 
+def test_slow_runs_are_unsettled_wherever_they_start(float32):
+    firsts = np.array([*CHANCES, 2 / 3 + 1e-4, 1e-4])
+    games = mj.games.symmetric(np.array([1, 1e-6, 1e-12, 1e-6])[:, None, None] * [[4, 0], [3, 2]])
+    options = {"rate": np.array([[1], [1], [1], [1e6]])}
+    found = basins(games[:, None], mj.Entropy(), np.stack([firsts, 1 - firsts], 1), **options)
+    close(found.limits, [[0, 1], [1, 0]])
+    assert np.array_equal(found.labels[::3], [firsts > 2 / 3] * 2)
+    close(found.unsettled, [0, 1, 1, 0])
+
+
+def test_limits_at_a_small_scale_stay_apart():
+    def wells(y, scale):
+        return y * ((y / scale) ** 2 - 1)
+
+    starts = 1e-5 * np.array([[-2], [-0.5], [0.3], [0.7], [3]])
+    found = basins(mj.games.variational(wells, mj.Reals(1), 1e-5), mj.Euclidean(), starts, 50)
+    close(found.limits, [[1e-5], [-1e-5]], rtol=1e-3)
+    assert found.labels.tolist() == [1, 1, 0, 0, 0]
+
+
 def test_cycles_never_settle_even_where_they_linger():
     games, starts = mj.games.symmetric([RPS, RPS + 0.6 * np.eye(3)])[:, None], np.eye(3) / 2 + 1 / 6
     starts = np.array([*starts, [0.5, 0.5, 0]])

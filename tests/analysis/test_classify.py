@@ -32,6 +32,24 @@ def test_float32_and_a_looser_tolerance(float32):
     assert classify(game, PROFILES[-1], tol=0.05).nash
 
 
+def test_one_large_payoff_hides_no_gain(float32):
+    column = [[5, 3], [0, 1], [0, 0]]
+    cases = [
+        ([[3, -1e5], [5, 1], [0, 0]], column, [1, 0, 0, 1, 0], "not Nash"),
+        ([[3, -1e5], [5, 1], [0, 0]], column, [1, 0, 0, 1 - 1e-5, 1e-5], "not Nash"),
+        ([[5, -1e5], [3, 1], [0, 0]], column, [1, 0, 0, 1, 0], "strict Nash"),
+        ([[3, 3], [5, 5], [-1e5, 0]], np.zeros((3, 2)), [0.5, 0.5, 0, 0.5, 0.5], "not Nash"),
+        ([[3, 3], [5, 5], [-1e5, 1e5]], np.zeros((3, 2)), [0.3, 0.3, 0.4, 0.5, 0.5], "not Nash"),
+        ([[3, 5], [5, 3], [-1e5, 0]], np.zeros((3, 2)), [0.5, 0.5, 0, 0.5, 0.5], "mixed Nash"),
+        (1e6 + np.array([[3, 3], [3.5, 3], [0, 0]]), column, [1, 0, 0, 1, 0], "not Nash"),
+    ]
+    rows, columns, profiles, verdicts = map(np.array, zip(*cases, strict=True))
+    found = classify(mj.games.normal_form(rows, columns), profiles)
+    assert found.verdict.tolist() == verdicts.tolist()
+    edges = {(0, 1): [[3], [3.25], [-1e7]], (1, 0): [[0, 0, 0]]}
+    assert pure_equilibria(mj.games.polymatrix(edges)).actions.tolist() == [[1, 0]]
+
+
 def test_a_tie_is_not_strict():
     found = jax.jit(classify)(mj.games.coordination([1, 0]), np.array([0.0, 1, 0, 1]))
     assert repr(found) == "Classification(pure Nash)"
@@ -42,8 +60,21 @@ def test_continuous_domains():
     game = mj.games.affine(np.zeros((4, 4)), [-1, 2, 3, 4], domains)
     profiles = [[1, 0, -0.6, -0.8], [0, 0, -0.6, -0.8], [1, 0, 0.6, 0.8], [1, 0, -0.8, -0.6]]
     assert classify(game, profiles).nash.tolist() == [True, False, False, False]
-    contest = classify(mj.games.tullock([8, 8]), [[2, 2], [0, 0]])
-    assert contest.verdict.tolist() == ["pure Nash", "not Nash"]
+
+
+def test_contests_at_any_scale_and_past_convexity(float32):
+    # Two rivals are stationary at `prize exponent / 4`, which above exponent 2 is worse than none.
+    prizes, exponents = np.array([1e-6, 1, 1e6])[:, None, None], np.array([1, 2, 2.1, 3, 1, 1])
+    efforts = prizes * (exponents * [1, 1, 1, 1, 0, 2] / 4)[:, None] * np.ones(2)
+    found = classify(mj.games.tullock(prizes * np.ones(2), exponents), efforts)
+    assert found.verdict.tolist() == [["pure Nash"] * 2 + ["not Nash"] * 4] * 3
+
+
+def test_a_saddle_of_one_cost_is_not_nash_but_a_flat_valley_is(float32):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+    matrices = np.array([turn * [3000, 100, 1, least] @ turn.T for least in (-1, 0, 1)])
+    games = mj.games.affine(matrices, np.zeros(4), mj.Reals(4))
+    assert classify(games, np.zeros(4)).nash.tolist() == [False, True, True]
 
 
 def test_pure_equilibria_against_enumeration_and_classify():

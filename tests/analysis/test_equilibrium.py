@@ -8,9 +8,10 @@ import pytest
 import scipy.optimize
 
 import mirrorjax as mj
-from tests.checks import PENNIES, RPS, check_derivatives, close
+from tests.checks import PENNIES, RPS, central_difference, close
 from tests.reference import bimatrix, case, cournot
 
+BATCH = 401
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="other people's games are not shipped")
 
@@ -51,15 +52,48 @@ def nash_conv(tensors, profile):
     return total
 
 
+def solve_tables(tables):
+    """The equilibria of `(games, players, ...)`, padded to one size so that it compiles once."""
+    padded = np.resize(tables, (BATCH, *tables.shape[1:]))
+    found = mj.equilibrium(mj.games.normal_form(*np.moveaxis(padded, 1, 0)))
+    assert np.all(found.converged)
+    return np.asarray(found.strategy)[: len(tables)]
+
+
+def gaps(tables, profiles):
+    """NashConv of 5x5 games, by NumPy alone."""
+    first, second = np.split(profiles.astype(float), 2, axis=1)
+    rows, columns = np.matvec(tables[:, 0], second), np.vecmat(first, tables[:, 1])
+    return sum(
+        np.vecdot(payoffs.max(1, keepdims=True) - payoffs, strategies)
+        for payoffs, strategies in [(rows, first), (columns, second)]
+    )
+
+
+def check_derivatives(solve, point):
+    """Both modes against a finite difference, in one program, since each solve compiles slowly."""
+
+    @jax.jit
+    def derivatives(at):
+        value, linear = jax.linearize(solve, at)
+        return value, linear(direction), jax.linear_transpose(linear, at)(1.0)[0] @ direction
+
+    point, direction = np.array(point, float), np.random.default_rng(0).normal(size=len(point))
+    expected = central_difference(lambda at: derivatives(at)[0], point, direction)
+    assert abs(expected) > 1e-4, "the check could not tell a derivative from zero"
+    close(derivatives(point)[1:], expected, 1e-6)
+
+
+OUTSIDERS = [1.0] * 6  # who never enter, and give every contest the same size
 PROBLEMS = {
     "five firms": (
         five_firms,
         [36.932510815736, 41.818141660438, 43.706578522274, 42.659239743305, 39.178952516625],
     ),
     "river basin": (mj.games.river_basin, [21.144796015410, 16.027853447025, 2.725962700882]),
-    "Tullock": (lambda: mj.games.tullock([10.0] * 4), [1.875] * 4),
+    "Tullock": (lambda: mj.games.tullock([10.0] * 4 + OUTSIDERS), [1.875] * 4 + [0] * 6),
     "Tullock, one out": (
-        lambda: mj.games.tullock([10.0, 8, 6, 2]),
+        lambda: mj.games.tullock([10.0, 8, 6, 2, *OUTSIDERS]),
         [2.4988682661837935, 1.8469895880488911, 0.7605251244907187, 0],
     ),
     "Kelly": (
@@ -87,6 +121,19 @@ def test_a_game_that_is_not_monotone():
     found = mj.equilibrium(mj.games.variational(kojima_shindo, mj.Orthant(4))).strategy
     solutions = np.array([[1, 0, 3, 0], [6**0.5 / 2, 0, 0, 0.5]])
     assert np.abs(found - solutions).max(1).min() < 1e-9
+
+
+def test_a_stationary_point_is_an_equilibrium_only_if_nobody_deviates(float32):
+    # Above exponent 2, each rival would rather quit than make the stationary effort.
+    with pytest.warns(RuntimeWarning, match="2 of 4 members failed"):
+        found = mj.equilibrium(mj.games.tullock(np.ones((4, 2)), np.array([1.5, 2, 2.1, 3])))
+    assert found.converged.tolist() == [True, True, False, False]
+    np.testing.assert_allclose(found.strategy[:, 0], [0.375, 0.5, np.nan, np.nan], 1e-5)
+
+
+def test_the_search_goes_on_from_a_local_minimum():
+    game = mj.games.continuous([lambda y: ((y**2 - 1) ** 2 + 0.3 * y).sum()], mj.Box(-2, 2))
+    close(mj.equilibrium(game, [1], tol=1e-9).strategy, np.roots([4, 0, -4, 0.3]).min())
 
 
 def test_cournot_reference():
@@ -117,18 +164,22 @@ def test_random_degenerate_and_badly_scaled_games(shape):
             np.zeros((1, *size[1:])),
         ]
     )
-    found = mj.equilibrium(mj.games.normal_form(*np.moveaxis(tables, 1, 0)))
-    assert found.converged.all()
-    for table, profile in zip(tables, np.asarray(found.strategy), strict=True):
+    for table, profile in zip(tables, solve_tables(tables), strict=True):
         own_units = [x / (np.ptp(x) or 1) for x in table]
         assert nash_conv(own_units, profile) < 1e-9
 
 
 def test_float32_with_a_constant_in_the_payoffs(float32):
-    tables = np.random.default_rng(0).normal(size=(2, 300, 5, 5))
-    found = mj.equilibrium(mj.games.normal_form(*(tables + 100)))
-    assert found.strategy.dtype == np.float32
-    assert mj.games.normal_form(*tables).gap(found.strategy).max() < 1e-4
+    tables = np.random.default_rng(0).normal(size=(2, 300, 5, 5)).swapaxes(0, 1)
+    found = solve_tables(tables + 100)
+    assert found.dtype == np.float32
+    assert gaps(tables, found).max() < 1e-4
+
+
+def test_one_large_payoff_among_tiny_ones_does_not_loosen_the_tolerance(float32):
+    tables = 1e-6 * np.random.default_rng(0).normal(size=(200, 2, 5, 5))
+    tables[:100, 0, 0, 0] = tables[100:, 0, 4] = -1
+    assert gaps(tables, solve_tables(tables)).max() < 1e-8
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -136,11 +187,11 @@ def test_strategies_of_any_scale(x64):
     prizes = np.array([1e-9, 1e-4, 1, 1e9])[:, None]
     matrices = [[[1e-6, 0], [0, 1]], [[1, 0], [0, 1e-4]], [[1, 1], [1, 1]]]
     with jax.enable_x64(x64):
-        efforts = mj.equilibrium(mj.games.tullock(prizes * np.ones(4))).strategy
+        efforts = mj.equilibrium(mj.games.tullock(prizes * np.ones(2), np.ones(4))).strategy
         games = mj.games.affine(matrices, [[-3, -0.3], [0, 0], [1, 2]], mj.Reals(2))
         with pytest.warns(RuntimeWarning, match="1 of 3 members failed"):
             found = np.asarray(mj.equilibrium(games).strategy)
-    close(np.asarray(efforts) / prizes, 3 / 16, 1e-6)
+    close(np.asarray(efforts) / prizes, 1 / 4, 1e-6)
     np.testing.assert_allclose(found, [[3e6, 0.3], [0, 0], [np.nan, np.nan]], 1e-5, 1e-12)
 
 
@@ -159,9 +210,9 @@ def test_equilibria_that_rest_on_tiny_chances(x64, ruin):
     tables[0, 100:200, 0, 0] -= ruin
     tables[:, 200:] -= ruin * (random.random((2, 100, 5, 5)) < 0.1)
     with jax.enable_x64(x64):
-        found = np.asarray(mj.equilibrium(mj.games.normal_form(*tables)).strategy, float)
+        found = solve_tables(tables := tables.swapaxes(0, 1))
     assert np.any((found > 0) & (found < 10 / ruin))
-    assert mj.games.normal_form(*tables).gap(found).max() < (1e-6 if x64 else 1e-3)
+    assert gaps(tables, found).max() < (1e-6 if x64 else 1e-3)
 
 
 def test_pure_players_beside_mixing_ones():
@@ -295,16 +346,40 @@ def test_quantal_response_keeps_to_the_principal_branch():
     close(found.strategy[:, 0], [0, 0.5, 0.5], 1e-9)
 
 
+def respond(row, column, first, second):
+    """Quantal responses of 3x3 games at each player's temperature, in a batch of one size."""
+    count = len(row)
+    row, column = (np.resize(x, (200, 3, 3)) for x in (row, column))
+    heat = mj.PerPlayer(np.resize(first, 200), np.resize(second, 200))
+    return np.asarray(mj.quantal_response(mj.games.normal_form(row, column), heat).strategy)[:count]
+
+
+def test_nearly_alike_actions_do_not_change_the_branch():
+    # Along the branch a better-paid action is always the likelier, and in the end takes all.
+    bonuses = 10.0 ** -np.arange(2, 8)[:, None] * [0.3, -1, 1]
+    tables = np.eye(3) * (1 + bonuses[:, None])
+    close(respond(tables, tables, 0.01, 0.01), [[0, 0, 1] * 2] * 6, 1e-9)
+
+
+def test_ruinous_payoffs_do_not_change_the_branch():
+    random = np.random.default_rng(2)
+    row, column = random.normal(size=(2, 200, 3, 3)) - 1e4 * (random.random((2, 200, 3, 3)) < 0.15)
+    found = respond(row, column, 0.1, 0.1)
+    # The branch does not depend on the order of the actions, as a nudge off it would.
+    turned = respond(row[:, ::-1, ::-1], column[:, ::-1, ::-1], 0.1, 0.1)
+    close(turned[:, [2, 1, 0, 5, 4, 3]], found, 1e-7)
+
+
 def test_quantal_responses_of_random_games():
     random = np.random.default_rng(1)
     row, column = np.concatenate(
         [random.normal(size=(2, 100, 3, 3)), random.integers(0, 2, (2, 100, 3, 3))], 1
     )
     row[0], column[0] = 150 * RPS, -150 * RPS
-    heat = mj.PerPlayer(10 ** random.uniform(-3, 1, 200), 0.1)
-    found = np.asarray(mj.quantal_response(mj.games.normal_form(row, column), heat).strategy)
+    heat = 10 ** random.uniform(-3, 1, 200)
+    found = respond(row, column, heat, 0.1)
     first, second = found[:, :3], found[:, 3:]
-    close(first, jax.nn.softmax(np.matvec(row, second) / heat[0][:, None]), 1e-10)
+    close(first, jax.nn.softmax(np.matvec(row, second) / heat[:, None]), 1e-10)
     close(second, jax.nn.softmax(np.vecmat(first, column) / 0.1), 1e-10)
 
 

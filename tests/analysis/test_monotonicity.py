@@ -68,6 +68,13 @@ def test_a_search_says_so_and_finds_a_narrow_failure():
     assert_counterexample(*search(1.05))
 
 
+def test_a_stiff_direction_does_not_hide_a_failure(float32):
+    games = mj.games.affine([np.diag([1e6, -1]), np.diag([1e6, 1])], [0, 0], mj.Reals(2))
+    result = monotonicity(games, mj.Euclidean())
+    assert result.monotone.tolist() == [False, True]
+    assert_allclose(result.mu, [-2, 2], rtol=1e-6)
+
+
 def test_derivative():
     def modulus(slope):
         return monotonicity(

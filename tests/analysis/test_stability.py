@@ -1,10 +1,11 @@
 import jax
 import numpy as np
 import pytest
+import scipy.special
 
 import mirrorjax as mj
 from mirrorjax.analysis import stability
-from tests.checks import RPS, close
+from tests.checks import RPS, central_difference, close
 
 UNIFORM, HALVES = np.full(3, 1 / 3), np.full(4, 0.5)
 
@@ -22,18 +23,64 @@ def test_a_centre_is_told_from_slow_spirals_in_float32(float32):
         1e-9 * RPS,
         0 * RPS,
         0 * RPS + 0.7,
+        RPS + 1e6,
+        0.3 * RPS + [7.7, 31.9, 15.9],
         RPS - np.eye(3) / 100,
         RPS + np.eye(3) / 100,
+        RPS - np.eye(3) / 1e4,
+        RPS + np.eye(3) / 1e4,
     ]
     found = stability(
         mj.games.symmetric(np.array(payoffs)), mj.Entropy(), [0.33334, 0.33333, 1 / 3]
     )
-    assert found.verdict.tolist() == ["neutral"] * 4 + ["attracting", "unstable"]
+    assert found.verdict.tolist() == ["neutral"] * 6 + ["attracting", "unstable"] * 2
 
 
-def test_a_game_of_zeros_is_neutral_despite_rounding(float32):
-    found = stability(mj.games.zero_sum(np.zeros((2, 2))), mj.Entropy(), [0.3, 0.7, 0.5, 0.5])
-    assert found.verdict == "neutral"
+def rotated(*values):
+    turn = np.array([[0.8, -0.6], [0.6, 0.8]])
+    return turn @ np.diag(values) @ turn.T
+
+
+def test_each_mode_is_judged_on_its_own_scale(float32):
+    cases = [
+        (np.diag([3000, -1]), "unstable"),
+        (np.diag([1e4, 1]), "attracting"),
+        (np.diag([1e12, -1e-6]), "unstable"),
+        (rotated(1e4, -1), "unstable"),
+        (rotated(1e5, 1), "attracting"),
+        ([[1e-5, 1], [-1, 1e-5]], "attracting"),
+        ([[1, 1], [0, 1]], "attracting"),
+        ([[0, 1e8], [-1, 0]], "neutral"),
+        ([[1, 2], [-3, -1]], "neutral"),
+        (np.diag([0.3, 0]), "neutral"),
+        (np.ones((2, 2)), "neutral"),
+        (rotated(1e9, -1), "undetermined"),  # storing the matrix loses the second mode
+        ([[0, 1], [0, 0]], "undetermined"),  # a shear grows, though no eigenvalue does
+    ]
+    matrices, verdicts = zip(*cases, strict=True)
+    games = mj.games.affine(np.array(matrices), [0, 0], mj.Reals(2))
+    assert stability(games, mj.Euclidean(), [0, 0]).verdict.tolist() == list(verdicts)
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        ({}, "unstable"),
+        ({"alternate": True}, "neutral"),
+        ({"rule": mj.rules.Optimistic()}, "attracting"),
+    ],
+)
+def test_small_steps_keep_their_verdict_until_rounding_hides_it(options, verdict, float32):
+    game, steps = mj.games.matching_pennies(), [1e-2, 1e-3, 1e-4, 1e-8]
+    found = stability(game, mj.Entropy(), HALVES, step_size=steps, **options)
+    assert found.verdict.tolist() == [verdict] * 3 + ["undetermined"]
+
+
+def test_a_game_of_zeros_is_neutral_and_a_large_payoff_hides_no_gain(float32):
+    rows = [np.zeros((2, 2)), [[3, -1e5], [5, 1]], [[5, -1e5], [3, 1]]]
+    games = mj.games.normal_form(np.array(rows), np.array([0, 1, 1])[:, None, None] * np.eye(2))
+    found = stability(games, mj.Entropy(), [[0.3, 0.7, 0.5, 0.5], [1, 0, 1, 0], [1, 0, 1, 0]])
+    assert found.verdict.tolist() == ["neutral", "unstable", "attracting"]
 
 
 def test_no_verdict_away_from_rest():
@@ -94,6 +141,26 @@ def test_multipliers_of_each_rule(options, squared, verdict):
     found = stability(mj.games.matching_pennies(), mj.Entropy(), HALVES, step_size=0.25, **options)
     close(np.abs(found.eigenvalues[:2]) ** 2, squared)
     assert found.verdict == verdict
+
+
+def test_alternating_optimism_linearises_its_recursion():
+    step, mixed = 0.2, np.array([0.6, 0.4, 0.4, 0.6])
+    row, column = np.diag([3.0, 2]), np.diag([2.0, 3])
+
+    def play_round(state):
+        """On each player's first score and last signal, measured from those of the second."""
+        scores, signals = state[:2].copy(), state[2:].copy()
+        for player, payoffs in enumerate([row, column.T]):
+            other = scipy.special.expit(scores - step * signals)[1 - player]
+            signals[player] = np.diff(payoffs @ [other, 1 - other])[0]
+            scores[player] -= step * signals[player]
+        return np.append(scores, signals)
+
+    rest = np.append(scipy.special.logit(mixed[::2]), [0, 0])
+    jacobian = np.array([central_difference(play_round, rest, axis) for axis in np.eye(4)])
+    options = {"step_size": step, "rule": mj.rules.Optimistic(), "alternate": True}
+    found = stability(mj.games.normal_form(row, column), mj.Entropy(), mixed, **options)
+    close(np.poly(np.asarray(found.eigenvalues)), np.poly(jacobian), 1e-8)
 
 
 def test_a_large_step_loses_an_interior_attractor_but_no_strict_one():

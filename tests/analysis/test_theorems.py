@@ -66,6 +66,17 @@ def test_recurrence_time_of_a_rotation_and_of_orbits_that_never_leave_or_return(
     assert found[3] == np.inf
 
 
+def test_a_return_that_only_grazes_the_ball():
+    # The spiral `exp((i - discount) t)` comes nearest to its start after about one turn.
+    game, discounts = mj.games.gaussian_gan([0]), np.array([0.02, 0.03, 0.05, 0.05])
+    times = np.linspace(5, 7, 200_001)
+    distances = np.abs(np.exp((1j - discounts[:, None]) * times) - 1)
+    radii = distances.min(1) * (1 + np.array([1e-5, 1e-5, 1e-5, -1e-5]))
+    found = analysis.recurrence(game, mj.Euclidean(), [1, 0], 50, radius=radii, discount=discounts)
+    close(found[:3], times[np.argmax(distances < radii[:, None], 1)][:3], 1e-4)
+    assert found[3] == np.inf
+
+
 def test_poincare_recurrence_in_a_zero_sum_game():
     game = mj.games.zero_sum(RPS * np.outer([1, 2, 1.5], [1.3, 1, 0.8]))
     starts = 0.3 * game.sample(KEYS[0], 16) + 0.7 * UNIFORM

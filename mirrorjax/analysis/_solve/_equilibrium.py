@@ -18,6 +18,7 @@ from mirrorjax._arrays import (
     solve_tolerance,
     unknown_slope,
 )
+from mirrorjax.analysis._deviations import find_deviation, is_linear
 from mirrorjax.analysis._solve._active_set import off_kinks, polished
 from mirrorjax.analysis._solve._branch import Branch, smooth_geometry
 from mirrorjax.analysis._solve._extragradient import approach
@@ -30,6 +31,7 @@ from mirrorjax.domains import Scalar, Vector, as_profile, check_inside, contains
 from mirrorjax.games import AbstractFiniteGame, AbstractGame, ZeroSumGame, as_game, residual
 
 _STAGES = 8
+_ATTEMPTS = 4  # at a stationary point from which nobody deviates
 _SMALL = 200  # coordinates
 _TILTS = (0.1, 0.5, 1.0, 2.0)
 
@@ -39,9 +41,18 @@ def equilibrium(
 ) -> Equilibrium:
     """An equilibrium of a monotone or finite game, polished to full precision.
 
-    With a `start` profile, one near it is tried first, stable or not. A member has converged if
-    `game.residual` is at most `tol`: by default 1e-10 in float64 and 4e-5 in float32, plus the
-    rounding in large payoffs. Derivatives are implicit, and NaN where there are none.
+    Other games are often solved too. Where costs are not known to be convex, a stationary point
+    counts only if a search finds no player a better reply. Derivatives are implicit, and NaN where
+    there are none.
+
+    Args:
+        game: A game, or a batch.
+        start: A profile `(..., n)`. An equilibrium near it is tried first, stable or not.
+        tol: The largest `game.residual` that counts as converged: by default 1e-10 in float64 and
+            4e-5 in float32, plus the rounding in large payoffs.
+
+    Returns:
+        An `Equilibrium`, whose `strategy` is NaN for a member that has not `converged`.
 
     >>> import mirrorjax as mj
     >>> mj.equilibrium(mj.games.zero_sum([[3, -1], [-1, 0]])).strategy.round(3)
@@ -71,20 +82,46 @@ def _solve(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> Equi
     game, start = cast_floats((game, start), dtype := common_float((game, start)))
     given, game = game, game.levelled()
     like = lax.stop_gradient(game.space.interior().astype(dtype))
-    strategy, solved = implicit(
+    strategy, (solved, refuted) = implicit(
         lambda profile: Units.near(game, lax.stop_gradient(profile), 1).mismatch(game, profile),
-        lambda: _search(game, start, tol),
+        lambda: _search_past_deviations(game, start, tol),
         like,
     )
     found = lax.stop_gradient(strategy)
     distance = lax.stop_gradient(residual(given, found))
-    converged = solved == 1 if tol is None else distance <= tol
+    converged = (solved == 1 if tol is None else distance <= tol) & (refuted == 0)
     if start is not None:
         converged &= contains(jnp, game.space, start)
     # At a kink, even the numbers that only an unused action feels have no derivative.
     felt = strategy.sum() + game.operator(found).sum()
     strategy += unknown_slope(felt, ~off_kinks(game, found))
     return conclude(given, strategy, distance, converged)
+
+
+def _search_past_deviations(
+    game: AbstractGame, start: Vector | None, tol: Scalar | None
+) -> tuple[Vector, Float[Array, " 2"]]:
+    """Search, and again from any better reply to what is found.
+
+    Returns a profile, then 1 if it is within the tolerance, and 1 if a player would leave it.
+    """
+    if is_linear(game):
+        found, solved = _search(game, start, tol)
+        return found, jnp.stack([solved, False]).astype(found.dtype)
+
+    def attempt(carry: tuple[Array, Vector, Array]) -> tuple[Array, Vector, Array]:
+        count, origin, _ = carry
+        found, solved = _search(game, origin, tol)
+        claimed = solved if tol is None else solved | (residual(game, found) <= tol)
+        reply = find_deviation(game, found, solve_tolerance(found.dtype), claimed)
+        return count + 1, reply.profile, jnp.stack([solved, reply.gains])
+
+    _, found, flags = lax.while_loop(
+        lambda carry: carry[2][1] & (carry[0] < _ATTEMPTS),
+        attempt,
+        (jnp.int32(0), game.space.interior() if start is None else start, jnp.array([False, True])),
+    )
+    return found, flags.astype(found.dtype)
 
 
 class _Search(NamedTuple):
@@ -99,8 +136,8 @@ Advance = Callable[[Any, Array], tuple[Any, Vector]]
 """From the progress so far and a stage, counted from 1, to new progress and a nearer profile."""
 
 
-def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tuple[Vector, Scalar]:
-    """Polish ever better guesses. Returns the best, and 1 if it is within the tolerance."""
+def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tuple[Vector, Array]:
+    """Polish ever better guesses. Returns the best, and whether it is within the tolerance."""
     origin = game.space.interior() if start is None else game.space.project(start)
     guess = minimax(game.matrix) if start is None and isinstance(game, ZeroSumGame) else origin
     # Newton's method from uniform play would pick any equilibrium; the branch picks a likely one.
@@ -126,7 +163,7 @@ def _search(game: AbstractGame, start: Vector | None, tol: Scalar | None) -> tup
             functools.partial(attempt, advance),
             last._replace(stage=jnp.minimum(last.stage, 1), progress=progress),
         )
-    return last.best, last.solved.astype(guess.dtype)
+    return last.best, last.solved
 
 
 def _methods(game: AbstractGame) -> list[Callable[[AbstractGame, Vector], tuple[Any, Advance]]]:

@@ -69,9 +69,9 @@ def solve_linear(linear: Map, right: Vector) -> Vector:
 
 
 def implicit(
-    mismatch: Map, search: Callable[[], tuple[Vector, Scalar]], like: Vector
-) -> tuple[Vector, Scalar]:
-    """The root of `mismatch` that `search` finds, and the number that it returns beside it.
+    mismatch: Map, search: Callable[[], tuple[Vector, Array]], like: Vector
+) -> tuple[Vector, Array]:
+    """The root of `mismatch` that `search` finds, and the numbers that it returns beside it.
 
     The root has the derivatives of that equation, which are NaN unless it is isolated.
     """

@@ -15,16 +15,23 @@ from mirrorjax.batching import evaluate, leading
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.games import AbstractGame, as_game
 
-_TILTS = (0.0, 0.01, 0.3, 1.0)  # the first is the principal branch itself
 _MOST_ROUNDING = 0.01
 
 
 def quantal_response(game: AbstractGame, temperature: Numbers | PerPlayer) -> Equilibrium:
     """The profile with `y = softmax(-F(y) / temperature)` for each player.
 
-    Of several, it is the first on the branch that starts from uniform play at infinite temperature.
-    The residual is the norm of the difference between the two sides. On other domains the choice
-    map is that of Entropy, of LogBarrier on a ball, and of Euclidean without constraints.
+    Of several, it is the first on the branch that starts from uniform play at infinite temperature,
+    and goes straight through any bifurcation. On other domains than the simplex, the choice map is
+    that of Entropy, of LogBarrier on a ball, and of Euclidean without constraints.
+
+    Args:
+        game: A game, or a batch.
+        temperature: Positive numbers, or a `PerPlayer` of them.
+
+    Returns:
+        An `Equilibrium`, whose residual is the norm of the difference between the two sides. Its
+        `strategy` is NaN where rounding hides the branch.
 
     >>> import mirrorjax as mj
     >>> mj.quantal_response(mj.games.matching_pennies(), [0.1, 1.0]).strategy.shape
@@ -65,17 +72,24 @@ def _solve(game: AbstractGame, temperature: list[Scalar]) -> Equilibrium:
         return score, error, score - solve_linear(linear, value)
 
     def search() -> tuple[Vector, Scalar]:
-        pull, rounding = typical_pull(game, geometry.choice(zero))
+        uniform = geometry.choice(zero)
+        pull, rounding = typical_pull(game, uniform)
+        # The branch first bends on the scale of the largest payoffs, however rare they are.
+        pull = jnp.fmax(pull, Units.near(game, uniform).widest)
         precision = (pull / heat).max()
         weights, end = 1 / (heat * precision), jnp.log1p(precision)
-        branch = Branch(game, geometry, weights, rounding, zero, _TILTS, end)
-        score = jnp.sinh(branch.follow(branch.begin(jnp.int32(0)), branch.end).position[:-1])
-        return polish(step, score - game.space.score_shift(score))
+        branch = Branch(game, geometry, weights, rounding, zero, (0.0,), end, faithful=True)
+        position = branch.follow(branch.begin(jnp.int32(0)), end).position
+        score = jnp.sinh(position[:-1])
+        return polish(step, score - game.space.score_shift(score))[0], end - position[-1]
 
-    strategy = geometry.choice(implicit(mismatch, search, zero)[0])
+    score, remaining = implicit(mismatch, search, zero)
+    strategy = geometry.choice(score)
     found = lax.stop_gradient(strategy)
     residual = lax.stop_gradient(jnp.linalg.norm(found - geometry.choice(respond(found))))
-    return conclude(given, strategy, residual, residual <= _tolerance(game, found, heat))
+    # From where the branch was lost, Newton's method may reach a response on any other.
+    converged = (remaining <= 0) & (residual <= _tolerance(game, found, heat))
+    return conclude(given, strategy, residual, converged)
 
 
 def _tolerance(game: AbstractGame, profile: Vector, heat: Array) -> Scalar:

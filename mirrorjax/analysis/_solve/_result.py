@@ -24,7 +24,7 @@ class Equilibrium(eqx.Module):
     residual: Float[Array, "*batch"]
     """How far the best profile found is from solving its equation."""
     converged: Bool[Array, "*batch"]
-    """Whether the residual is within the tolerance."""
+    """Whether the residual is within the tolerance, and no player was found a better reply."""
     gap: Float[Array, "*batch"] | None
     """`game.gap(strategy)`, or None if a domain is unbounded."""
 
@@ -58,9 +58,9 @@ def warn_of_failures(result: Equilibrium, caller: str) -> Equilibrium:
     if not is_traced(result.converged) and not np.all(result.converged):
         warnings.warn(
             f"{caller}: {np.sum(~np.asarray(result.converged)):,} of {result.converged.size:,} "
-            "members failed to reach the tolerance, and hold NaN. See `converged` and `residual`. "
-            f"A game may have no solution, need float64, or have over {MOST_DENSE:,} coordinates "
-            "and not be monotone.",
+            "members failed to reach a solution, and hold NaN. See `converged` and `residual`. A "
+            "game may have none, need float64, have costs that are not convex and need another "
+            f"`start`, or have over {MOST_DENSE:,} coordinates and not be monotone.",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -26,6 +26,7 @@ class Units(NamedTuple):
     extent: Vector  # of the strategy
     pull: Vector  # how far the pseudogradient moves when strategies move by their extent
     widest: Vector  # the same, counting unused actions too
+    stake: Vector  # the same, counting only those in use
     rounding: Vector  # in the pseudogradient
 
     @classmethod
@@ -37,14 +38,14 @@ class Units(NamedTuple):
         extent = space.per_coordinate(_extent, jnp.maximum(jnp.abs(profile), least))
         gradient, changes = _probe(game, profile, jnp.stack([jnp.abs(profile), extent]))
 
-        def sizes(domain: AbstractDomain, *vectors: Vector) -> tuple[Array, Array, Array]:
+        def sizes(domain: AbstractDomain, *vectors: Vector) -> tuple[Array, ...]:
             if isinstance(domain, Simplex):
                 return _on_simplex(*vectors)
             return _elsewhere(domain, *vectors[1:])
 
-        pull, widest, level = space.per_coordinate(sizes, profile, gradient, *changes)
+        pull, widest, stake, level = space.per_coordinate(sizes, profile, gradient, *changes)
         pull = jnp.where(pull > 0, pull, 1)
-        return lax.stop_gradient(cls(extent, pull, widest, 4 * eps * level))
+        return lax.stop_gradient(cls(extent, pull, widest, stake, 4 * eps * level))
 
     def push(self, game: AbstractGame, profile: Vector) -> Vector:
         """The pseudogradient, as a step of the players' own size."""
@@ -65,9 +66,7 @@ def _extent(domain: AbstractDomain, reach: Vector) -> Array:
     return reach
 
 
-def _on_simplex(
-    strategy: Vector, gradient: Vector, *changes: Vector
-) -> tuple[Scalar, Scalar, Scalar]:
+def _on_simplex(strategy: Vector, gradient: Vector, *changes: Vector) -> tuple[Scalar, ...]:
     """The pull stays near that of the actions in use, so that a ruinous one hides no others."""
     eps, shares = jnp.finfo(strategy.dtype).eps, strategy / strategy.sum()
     slopes, *moves = (x - (shares * x).sum() for x in (gradient, *changes))
@@ -76,16 +75,14 @@ def _on_simplex(
     level = (shares * jnp.abs(jnp.stack([gradient, *changes[:2]]))).sum()
     # An indifferent player has no scale, and rounding must not pass for one.
     pull = jnp.clip(100 * used, eps**0.6 * widest, widest)
-    return jnp.where(pull > 4 * eps * level, pull, jnp.maximum(level, widest)), widest, level
+    return jnp.where(pull > 4 * eps * level, pull, jnp.maximum(level, widest)), widest, used, level
 
 
-def _elsewhere(
-    domain: AbstractDomain, gradient: Vector, *changes: Vector
-) -> tuple[Array, Array, Array]:
+def _elsewhere(domain: AbstractDomain, gradient: Vector, *changes: Vector) -> tuple[Array, ...]:
     moves, slopes = jnp.abs(changes[2]) + jnp.abs(changes[3]), jnp.abs(gradient)
     if isinstance(domain, Ball):
         moves = slopes = (moves + slopes).max()
-    return jnp.where(moves > 0, moves, slopes), moves, moves
+    return jnp.where(moves > 0, moves, slopes), moves, moves, moves
 
 
 def typical_pull(game: AbstractGame, profile: Vector) -> tuple[Vector, Vector]:
@@ -147,9 +144,20 @@ def shortfall(game: AbstractGame, profile: Vector, units: Units) -> Scalar:
     eps, tolerance = jnp.finfo(profile.dtype).eps, solve_tolerance(profile.dtype)
     rounding = 4 * jnp.linalg.norm(jnp.where(profile, units.rounding + eps * jnp.abs(profile), 0))
     absolute = residual(game, profile) / (1 + rounding / tolerance)
-    leeway = 1 + (units.widest + units.rounding / tolerance) / units.pull
+    leeway = 1 + units.rounding / tolerance / units.pull
     relative = units.error(units.mismatch(game, profile) / leeway)
+    # A ruinous action raises the pull too, so a player's loss is also held against its stake.
+    loss = game.space.per_coordinate(_loss, game.operator(profile), profile)
+    allowed = 10 * units.stake + units.rounding / tolerance + 10 * eps * units.widest
+    relative = jnp.maximum(relative, jnp.where(loss > 0, loss / allowed, 0).max())
     return jnp.where(jnp.isnan(absolute), jnp.inf, jnp.maximum(absolute, relative))
+
+
+def _loss(domain: AbstractDomain, gradient: Vector, strategy: Vector) -> Scalar:
+    """What a mix of actions costs beyond the best one; 0 on other domains."""
+    if not isinstance(domain, Simplex):
+        return jnp.zeros((), strategy.dtype)
+    return jnp.where(strategy > 0, strategy * (gradient - gradient.min()), 0).sum() / domain.mass
 
 
 def has_run_off(game: AbstractGame, profile: Vector) -> Bool[Array, ""]:
