@@ -1,5 +1,6 @@
 """What a run says about the game's equilibrium: the distance to it, V and the HJB residual."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -10,8 +11,7 @@ from jaxtyping import Array
 
 from mirrorjax.analysis import find_equilibrium
 from mirrorjax.batching import evaluate, leading
-from mirrorjax.domains import PerPlayer
-from mirrorjax.dynamics import PowerLaw, Run, noise
+from mirrorjax.dynamics import Run, as_setting, noise
 from mirrorjax.experiment._batch import Batch
 from mirrorjax.experiment._sweep import Sweep
 from mirrorjax.mdg import MirrorDifferentialGame
@@ -64,22 +64,21 @@ def _measures(
     game, dims = batch.arguments["game"], batch.sweep.names
     equilibrium = equilibrium.reshape(*game.batch_shape, -1)
 
-    # The temperature is found with time first, where schedules broadcast against it.
-    times = run.times.reshape(-1, *[1] * len(dims))
-    temperature = _per_coordinate(batch.arguments.get("temperature", 1.0), times, game.sizes)
-    temperature = jnp.array(temperature, ndmin=len(dims) + 2)
+    temperature = as_setting(batch.arguments.get("temperature", 1.0), "temperature", game.space)
     eps, notes = _noise_level(batch.arguments.get("noise"))
-    mdg = MirrorDifferentialGame(game, batch.arguments["mirror"], times.max(), equilibrium, eps)
-    timed = run.has_time_axis
+    mdg = MirrorDifferentialGame(game, batch.arguments["mirror"], run.times.max(), equilibrium, eps)
+    if timed := run.has_time_axis:
+        mdg, schedule = mdg[..., None], temperature.schedule[..., None]
+        temperature = dataclasses.replace(temperature, schedule=schedule)
     distance, lyapunov, residual = map(
         np.asarray,
         evaluate(
             _measure_state,
-            mdg=mdg[..., None] if timed else mdg,
+            mdg=mdg,
             time=leading(run.times),
             strategy=leading(run.strategies, 1),
             score=leading(run.scores, 1),
-            temperature=leading(jnp.moveaxis(temperature, 0, -2) if timed else temperature[0], 1),
+            temperature=temperature,
         ),
     )
     over_time = [*dims, "time"] if timed else dims
@@ -100,9 +99,9 @@ def _measures(
 
 
 def _measure_state(
-    mdg: MirrorDifferentialGame, time: Array, strategy: Array, score: Array, temperature: Array
+    mdg: MirrorDifferentialGame, time: Array, strategy: Array, score: Array, temperature: Any
 ) -> tuple[Array, Array, Array]:
-    score = score / temperature
+    score = score / temperature.at(time.astype(score.dtype))
     return (
         jnp.linalg.norm(strategy - mdg.equilibrium),
         mdg.lyapunov(score).sum(),
@@ -110,21 +109,13 @@ def _measure_state(
     )
 
 
-def _per_coordinate(option: Any, times: Array, sizes: tuple[int, ...]) -> Array:
-    """A number, schedule or `PerPlayer` at `times`, with a last axis for the profile."""
-    if isinstance(option, PerPlayer):
-        parts = jnp.broadcast_arrays(*(_per_coordinate(each, times, sizes) for each in option))
-        return jnp.repeat(jnp.concatenate(parts, -1), np.array(sizes), -1)
-    return jnp.asarray(option(times) if callable(option) else option)[..., None]
-
-
 def _noise_level(given: Any) -> tuple[Any, list[str]]:
     """The `eps` of the differential game, which has one constant Hessian noise for all players."""
     if given is None:
         return 0.0, []
     notes = ["With noise, play keeps moving, so the distance and V need not fall to zero."]
-    if isinstance(given, noise.Hessian) and not isinstance(given.eps, PerPlayer | PowerLaw):
-        return _per_coordinate(given.eps, jnp.zeros(()), ())[..., 0], notes
+    if isinstance(given, noise.Hessian) and (eps := getattr(given.eps, "steady", None)) is not None:
+        return eps, notes
     return 0.0, [
         *notes,
         "The HJB residual is that of the equation without noise: the differential game has only "

@@ -50,6 +50,7 @@ class _Descent(pydantic.BaseModel):
     learn: list[str] | None = None
     iterations: int = pydantic.Field(1000, gt=0, le=10**7)
     optimizer: Table | None = None
+    derivative: Literal["expected", "path", "smoothed"] | None = None
 
     def arguments(self) -> Table:
         if self.optimizer is None:
@@ -160,8 +161,7 @@ class Tuning:
             key=jax.random.key(self.config.settings.seed),
             checkpoint=self.store.unfinished / "checkpoint.json",
             progress=progress,
-            **self.descent,
-            **options,
+            **options | {name: x for name, x in self.descent.items() if x is not None},
         )
 
     def _compare(self, tuned: tuning.Tuned) -> xarray.Dataset:

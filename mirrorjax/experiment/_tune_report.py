@@ -19,6 +19,7 @@ TUNED = "tuned.json"
 LEARNERS = ("untuned", "tuned")
 FILES = ("learning_curve.png", "comparison.png", "geometry.png")
 _MOST_PLAYERS = 4
+_FIXED = (".marker", ".times", ".period")
 
 
 def describe_tuning(tuned: Tuned, game: AbstractGame, results: xarray.Dataset) -> Section:
@@ -81,9 +82,9 @@ def _summary(tuned: Tuned, results: xarray.Dataset, members: str) -> Summary:
 
 
 def _option(value: object) -> str:
-    """The numbers of a step size or a schedule."""
+    """The numbers of a step size or a schedule that can be learned."""
     leaves = jax.tree.leaves_with_path(value)
-    numbers = [x for path, x in leaves if "marker" not in jax.tree_util.keystr(path)]
+    numbers = [x for path, x in leaves if not jax.tree_util.keystr(path).endswith(_FIXED)]
     return ", ".join(f"{x:.4g}" for x in np.hstack(numbers)[:8])
 
 

@@ -20,7 +20,7 @@ from mirrorjax.tuning._checkpoint import Checkpoint
 from mirrorjax.tuning._descent import COLUMNS, Descent, Row, Training, default_optimizer, display
 from mirrorjax.tuning._family import Batch, Family
 from mirrorjax.tuning._job import Job
-from mirrorjax.tuning._objective import Loss, Objective, Slope, with_record
+from mirrorjax.tuning._objective import Estimator, Loss, Objective, Slope, with_record
 from mirrorjax.tuning._pace import at_fixed_speed, best_multiple
 from mirrorjax.tuning._result import Tuned
 
@@ -39,6 +39,7 @@ def tune(
     optimizer: optax.GradientTransformation | None = None,
     iterations: int = 1000,
     held_out: Any = None,
+    derivative: Estimator | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = False,
     **options: Any,
@@ -72,9 +73,15 @@ def tune(
         iterations: The number of the optimizer's steps.
         held_out: Games, a sampler or `(games, starts)` that only report a loss. If `games` is a
             sampler, the default is a further draw from it.
+        derivative: Where actions are sampled, "expected" (the default) follows the unbiased
+            gradient of the expected loss, and "path" holds the draws fixed. "smoothed" compares
+            opposite random moves under the same draws, which is less noisy in long runs.
         checkpoint: A file that keeps the state, so that the same call resumes when interrupted.
         progress: Show a progress bar with the best loss so far.
         **options: Passed to `play` or `flow`.
+
+    Returns:
+        The best learner found, with its losses, its history and its baseline.
     """
     if is_traced((games, mirror, starts, key, step_size, options)):
         raise ValueError("`tune` is a Python loop; call it outside `jit`, `vmap` and `grad`.")
@@ -82,7 +89,7 @@ def tune(
         raise ValueError(f"`key` must be a single key, not an array of shape {key.shape}.")
     iterations = as_count(iterations, "iterations")
     optimizer = default_optimizer(iterations) if optimizer is None else _as_optimizer(optimizer)
-    job = Job(mirror, rounds, step_size, times, learn, with_record(loss, options))
+    job = Job(mirror, rounds, step_size, times, learn, with_record(loss, options), derivative)
     keys = jax.random.split(as_key(key), 4)
     family = Family(games, starts)
     seen, others = family.yardstick(keys[0], job.is_noisy), family.held_out(held_out)
@@ -103,7 +110,7 @@ def tune(
 
     def slope(point: Point, batch: Batch) -> Slope:
         point, pull_back = jax.vjp(place, point)
-        found = objective.slope(point, batch, smoothed=job.is_discontinuous)
+        found = objective.slope(point, batch, job.estimator)
         return found._replace(gradient=pull_back(found.gradient)[0] * chart.free)
 
     baseline, start = _first_move(job, chart, lambda point: objective.score(point, seen).loss)

@@ -93,7 +93,7 @@ def _moved_mirrors(mirrors: Mirrors, move: Any) -> Mirrors:
 
 def _moved_option(option: PyTree, move: PyTree) -> PyTree:
     def moved(path: KeyPath, value: Any, move: Array | None) -> Any:
-        if move is None:
+        if move is None or _is_timing(path):
             return value
         return value * growth(move) if _is_scale(path) else value + move
 
@@ -101,11 +101,17 @@ def _moved_option(option: PyTree, move: PyTree) -> PyTree:
 
 
 def _is_scale(path: KeyPath) -> bool:
-    """Whether a number in an option multiplies it: a constant, or the `scale` of a schedule."""
+    """Whether a number in an option multiplies it: a constant, a `scale` or a piece's value."""
     return set(_fields(path)) <= {"scale"}
 
 
+def _is_timing(path: KeyPath) -> bool:
+    """Whether a number in an option says when a `Piecewise` jumps, which rounds cannot feel."""
+    return not {"times", "period"}.isdisjoint(_fields(path))
+
+
 def _fields(path: KeyPath) -> list[str]:
+    """The attributes on the way, but for the `values` of a `PerPlayer` or a `Piecewise`."""
     return [name for key in path if (name := getattr(key, "name", "values")) != "values"]
 
 
@@ -121,7 +127,8 @@ def _fill(settings: Settings, chosen: Callable[[Any], bool]) -> Settings:
 
 
 def _is_number(path: KeyPath, leaf: Any) -> bool:
-    return eqx.is_inexact_array(leaf) and "marker" not in _fields(path)
+    is_fixed = "marker" in _fields(path) or (not _covers("mirror", path) and _is_timing(path))
+    return eqx.is_inexact_array(leaf) and not is_fixed
 
 
 def _name(path: KeyPath) -> str:
@@ -156,7 +163,8 @@ def _check_names(learn: Sequence[str], given: Settings) -> None:
             "`mj.Quadratic(jnp.eye(n))` for Euclidean, or `mj.Tsallis(1.0)` for Entropy."
         )
     for path, value in learned.items():
-        if not _covers("mirror", path) and _is_scale(path[1:]) and not np.all(value > 0):
+        # Pieces of zero stay so.
+        if not _covers("mirror", path) and _is_scale(path[1:]) and not np.any(value > 0):
             raise ValueError(
                 f"`{_name(path)}` is learned through its logarithm, so it must start above 0."
             )

@@ -1,7 +1,7 @@
 """What is run in each iteration, a play or a flow, and which of its settings may be learned."""
 
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, final, get_args
 
 import equinox as eqx
 import jax
@@ -20,8 +20,9 @@ from mirrorjax.dynamics import (
 )
 from mirrorjax.tuning._chart import Settings
 from mirrorjax.tuning._family import Batch
+from mirrorjax.tuning._objective import Estimator
 from mirrorjax.tuning._options import as_learnable, check_single
-from mirrorjax.tuning._revision import changes_since
+from mirrorjax.tuning._revision import FIRST_REVISION, changes_since
 
 _SPEEDS_UP = (
     "In a flow, `{}` merely sets the speed of the clock, so learning it would be an empty win. {}"
@@ -37,7 +38,7 @@ class Job:
         learn: The names of those that are learned.
         pace: The option over which the baseline is searched; None if the speed is held fixed.
         is_noisy: Whether a run depends on its key.
-        is_discontinuous: Whether a derivative along one path would miss how the loss changes.
+        estimator: How the gradient of the loss is found.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Job:
         times: Any,
         learn: str | Sequence[str] | None,
         options: dict[str, Any],
+        derivative: Estimator | None = None,
     ) -> None:
         if (rounds is None) == (times is None) or (rounds is None) != (step_size is None):
             raise ValueError(
@@ -70,7 +72,10 @@ class Job:
         self._options = {name: value for name, value in options.items() if name not in names}
         oracle = as_oracle(options.get("oracle", oracles.Exact()))
         self.is_noisy = oracle.is_random or options.get("noise") is not None
-        self.is_discontinuous = oracle.samples_actions or _has_first_time(options.get("record"))
+        self._samples_actions = oracle.samples_actions
+        self.estimator = _estimator(derivative, oracle, options)
+        if oracle.samples_actions and self.estimator != "smoothed":
+            self._options["derivative"] = self.estimator
 
     def run(self, batch: Batch, settings: Settings) -> Run:
         """Play or flow."""
@@ -79,6 +84,10 @@ class Job:
     def changes_since(self, revision: int, batches: Sequence[Batch], dtype: Any) -> list[str]:
         """How tuning on `batches` has changed since that revision, as clauses."""
         changes = [x for b in batches for x in changes_since(revision, self._arguments(b), dtype)]
+        if revision == FIRST_REVISION and self._samples_actions and self.estimator != "smoothed":
+            changes.append(
+                'sampled actions now follow another gradient than that of `derivative="smoothed"`'
+            )
         return list(dict.fromkeys(changes))
 
     def check(self, seen: Batch, unseen: Batch | None) -> None:
@@ -109,6 +118,16 @@ class Job:
             raise ValueError(_SPEEDS_UP.format("rate", hint))
         if "temperature" in learned and self.pace is None:
             raise ValueError(_SPEEDS_UP.format("temperature", "Tune against `mj.noise.Additive`."))
+
+
+def _estimator(given: Any, oracle: oracles.AbstractOracle, options: dict[str, Any]) -> Estimator:
+    if given not in (None, *get_args(Estimator)):
+        raise ValueError(
+            f'`derivative` must be "expected", "path" or "smoothed", not {given!r:.80}.'
+        )
+    if given == "smoothed" or _has_first_time(options.get("record")):
+        return "smoothed"
+    return (given or "expected") if oracle.samples_actions else "path"
 
 
 def _has_first_time(record: Any) -> bool:

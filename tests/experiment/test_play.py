@@ -1,6 +1,8 @@
 import numpy as np
 import xarray
 
+from tests.experiment.conftest import load
+
 CONFIG = """
 seed = 0
 [game]
@@ -49,3 +51,36 @@ lazy = false
     _, results = results_of(command, tmp_path, table)
     assert results.time.values.tolist() == [1, 2, 3, 6, 10, 18, 32, 56, 100, 178, 316, 562, 1000]
     np.testing.assert_allclose(results.strategies[-1], 0.5, atol=1e-8)
+
+
+def test_piecewise_schedules_are_named_swept_and_measured(command, tmp_path, no_figures):
+    result = command("""
+        game = { kind = "cournot", intercept = [4], unit_costs = [[2]], nonnegative = false }
+        mirror.kind = "euclidean"
+        [play]
+        start = [2]
+        rounds = [0, 1, 2, 3, 4]
+        step_size = { kind = "piecewise", times = [1], values = [0.25, 0], period = 2 }
+        temperature = { kind = "piecewise", values = [1, 2] }
+        [sweep]
+        "play.temperature.times" = [[1], [3]]
+    """)
+    assert result.exit_code == 0, result.output
+    results = load(tmp_path / "out")
+    # An even round takes (y - 1) / 2 from the score, and y is the score over the temperature.
+    strategies = np.array([[2, 0.75, 0.75, 0.8125, 0.8125], [2, 1.5, 1.5, 0.625, 0.625]])
+    np.testing.assert_allclose(results.strategies[..., 0], strategies, atol=1e-12)
+    np.testing.assert_allclose(results.lyapunov, (strategies - 1) ** 2 / 2, atol=1e-12)
+
+
+def test_a_bandits_baseline_is_swept(command, tmp_path, no_figures):
+    result = command("""
+        measures = false
+        game = { kind = "normal_form", payoffs = [[3, 3]] }
+        mirror.kind = "entropy"
+        play = { rounds = 1, step_size = 0.1, oracle.kind = "bandit" }
+        sweep.play.oracle.baseline = [0, 3, 4]
+    """)
+    assert result.exit_code == 0, result.output
+    lead = np.abs(load(tmp_path / "out").scores.diff("coordinate")[:, 0])
+    np.testing.assert_allclose(lead, 0.1 * np.array([3, 0, 1]) / 0.5, atol=1e-12)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
-from mirrorjax.tuning import _checkpoint
+from mirrorjax.tuning import _checkpoint, _job
 from tests.experiment.conftest import ROOT, load
 from tests.tuning.test_files import STORED
 
@@ -64,3 +64,25 @@ def test_tuning_resumes_pays_and_is_used_by_a_config(command, tmp_path, monkeypa
 def test_a_mistake_is_refused_before_any_work(command, tmp_path, change, message):
     assert message in command(CONFIG, "--set", change, verb="tune").stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "estimator"),
+    [("play", "expected"), ("play", "path"), ("tune", "path"), ("tune", "smoothed")],
+)
+def test_a_config_chooses_the_gradient_of_sampled_play(command, monkeypatch, table, estimator):
+    chosen = []
+
+    def stop(job, *_):
+        chosen.append(job.estimator)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_job.Job, "check", stop)
+    text = """
+        game.kind = "matching_pennies"
+        mirror.kind = "entropy"
+        play = { rounds = 2, step_size = 0.1, oracle.kind = "bandit" }
+    """
+    options = [] if estimator == "expected" else ["--set", f"{table}.derivative={estimator}"]
+    command(text, *options, verb="tune")
+    assert chosen == [estimator]

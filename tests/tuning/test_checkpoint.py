@@ -33,6 +33,7 @@ def tune_pennies(**options):
 
 CHANGED = {
     "alternate": {"alternate": True, "rule": mj.rules.Optimistic()},
+    "sampled": {"oracle": mj.oracles.PureActions()},
 }
 
 
@@ -84,3 +85,9 @@ def test_a_released_checkpoint_of_another_meaning_is_kept_and_refused(tmp_path, 
     with pytest.raises(ValueError, match=f"An earlier mirrorjax wrote .*{name}.* now "):
         tune_pennies(checkpoint=path, **CHANGED[name])
     assert path.read_bytes() == (RELEASED / path.name).read_bytes()
+
+
+def test_a_released_checkpoint_of_sampled_play_resumes_with_its_own_gradient(tmp_path, checks):
+    path = shutil.copy(RELEASED / "sampled.json", tmp_path)
+    tune_pennies(checkpoint=path, derivative="smoothed", **CHANGED["sampled"])
+    assert checks == list(range(8, 21))

@@ -40,7 +40,7 @@ def test_every_family_matches_finite_differences(games, mirror):
     batch = Batch(games, games.sample(KEY), KEY)
     chart, objective = objective_of(job, "residual", batch)
     point = 0.2 * np.random.default_rng(1).normal(size=chart.origin.shape) * chart.free
-    _, gradient, alive = jax.jit(lambda x: objective.slope(x, batch, smoothed=False))(point)
+    _, gradient, alive = jax.jit(lambda x: objective.slope(x, batch, "path"))(point)
     learned = np.flatnonzero(chart.free)
     expected = [
         central_difference(lambda x: objective.score(x, [batch]).loss, point, direction)
@@ -63,20 +63,54 @@ def test_the_gradient_in_rates_matches_reference():
     job = Job(maps, None, None, given.T, "rate", {"rate": mj.PerPlayer(*given.eta), "dt": 0.01})
     batch = Batch(game, mj.Scores(given.x0), KEY)
     chart, objective = objective_of(job, loss, batch)
-    _, gradient, _ = jax.jit(lambda x: objective.slope(x, batch, smoothed=False))(chart.origin)
+    _, gradient, _ = jax.jit(lambda x: objective.slope(x, batch, "path"))(chart.origin)
     close(np.exp(objective.score(chart.origin, [batch]).loss), expected.loss, 1e-8)
     # Both the loss and the rates are in logarithms.
     close(gradient[chart.free == 1], expected.grad_eta * given.eta / expected.loss, 1e-8)
 
 
-def test_sampled_actions_get_the_gradient_of_the_expected_loss():
+# The first player comes to play heads with mean lead 0.8 tanh(step); it costs the second 2 * 0.5.
+EXPECTED_SLOPE = -0.8 * 0.5 / np.cosh(0.5) ** 2
+
+
+def sampled_pennies(members, loss, derivative=None, **options):
+    starts = np.tile([0.5, 0.5, 0.9, 0.1], (members, 1))
+    options["oracle"] = mj.oracles.PureActions()
+    job = Job(mj.Entropy(), 2, mj.PerPlayer(0.5, 0.5), None, "step_size.0", options, derivative)
+    batch = Batch(mj.games.matching_pennies(), starts, KEY)
+    return *objective_of(job, loss, batch), job, batch
+
+
+def lead(run):
+    return run.scores[:, 2] - run.scores[:, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "share", "tolerance"),
+    [
+        ({}, 1, 0.015),
+        ({"derivative": "path"}, 0, 1e-12),
+        ({"derivative": "smoothed"}, 1, 0.04),
+    ],
+    ids=["by default", "along the path", "by differences"],
+)
+def test_sampled_actions_get_the_gradient_of_the_expected_loss(options, share, tolerance):
     """Along one path of pure actions, the first player's step cannot change the second's play."""
-    game, start = mj.games.matching_pennies(), np.tile([0.5, 0.5, 0.9, 0.1], (40_000, 1))
-    options = {"oracle": mj.oracles.PureActions()}
-    job = Job(mj.Entropy(), 2, mj.PerPlayer(0.5, 0.5), None, "step_size.0", options)
-    batch = Batch(game, start, KEY)
-    chart, objective = objective_of(job, lambda r: jnp.exp(r.scores[:, 2] - r.scores[:, 3]), batch)
-    _, gradient, _ = jax.jit(lambda: objective.slope(chart.origin, batch, smoothed=True))()
-    # The first player then plays heads with mean lead 0.8 tanh(step); it costs the second 2 * 0.5.
-    assert job.is_discontinuous
-    close(gradient[chart.free == 1], -0.8 * 0.5 / np.cosh(0.5) ** 2, 0.04)
+    chart, objective, job, batch = sampled_pennies(40_000, lambda r: jnp.exp(lead(r)), **options)
+    _, gradient, _ = jax.jit(lambda: objective.slope(chart.origin, batch, job.estimator))()
+    close(gradient[chart.free == 1], share * EXPECTED_SLOPE, tolerance)
+
+
+def test_a_first_time_has_no_derivative_to_follow():
+    record = {"near": mj.FirstTime(lambda state: state.strategy[0] > 0.9)}
+    assert Job(mj.Entropy(), 2, 0.5, None, None, {"record": [record]}).estimator == "smoothed"
+
+
+def test_a_loss_that_takes_its_own_mean_counts_the_draws_once():
+    chart, objective, job, batch = sampled_pennies(2, lambda run: jnp.exp(run.mean(lead(run))))
+
+    def gradient(key):
+        return objective.slope(chart.origin, batch._replace(key=key), job.estimator).gradient
+
+    gradients = jax.jit(jax.vmap(gradient))(jax.random.split(KEY, 20_000))
+    close(gradients.mean(0)[chart.free == 1], EXPECTED_SLOPE, 0.015)

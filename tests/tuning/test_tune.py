@@ -69,6 +69,19 @@ def test_a_lucky_zero_does_not_decide_the_step_size():
     close(tuned.step_size, 0.51, 0.02)
 
 
+def test_a_piecewise_step_size_learns_its_values_and_keeps_its_times(tmp_path):
+    """Two rounds solve both games exactly, with the steps 1/4 and 1 in either order."""
+    given = mj.Piecewise([1, 2], [0.1, 0.3, 0], period=3)
+    tuned = mj.tune(
+        lines([1.0, 4.0]), mj.Euclidean(), [1.0], rounds=3, step_size=given, key=KEY,
+        loss=lambda run: jnp.square(run.strategies).sum(-1) + 1, iterations=300,
+    )  # fmt: skip
+    mj.tuning.save(tuned, tmp_path / "tuned.json")
+    step_size = mj.tuning.load(tmp_path / "tuned.json").step_size
+    close(step_size.values, [0.25, 1, 0], 1e-3)
+    assert (step_size.times.tolist(), step_size.period, step_size.values[2]) == ([1, 2], 3, 0)
+
+
 def test_a_line_search_learns_a_step_size_for_each_player():
     game = mj.games.affine(np.diag([1.0, 10.0]), [0, 0], [mj.Reals(1)] * 2)
     steps = mj.PerPlayer(optax.constant_schedule(0.1), 0.1)
@@ -145,6 +158,7 @@ def test_noise_sets_the_scale_of_a_flow():
         ({"loss": lambda run: run.strategies * jnp.nan}, "Every member fails"),
         ({"held_out": lines([1.0, 2.0, 3.0])}, "In `held_out`"),
         ({"optimizer": "adam"}, "`optimizer` must be from optax"),
+        ({"derivative": "exact"}, "`derivative` must be"),
         ({"iterations": 0}, "`iterations` must be a positive"),
         ({"rounds": None, "step_size": None, "times": 1.0, "learn": "rate"}, "empty win"),
     ],
