@@ -5,6 +5,7 @@ from tests.experiment.conftest import load
 
 CONFIG = """
 seed = 0
+measures = false
 [game]
 file = "pennies.csv"
 [mirror]

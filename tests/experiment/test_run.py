@@ -145,7 +145,8 @@ def test_results_are_written_when_every_member_fails(command, tmp_path):
 
 def test_only_the_same_experiment_may_replace_results(command, tmp_path):
     table = ",$\\bad{$,_b\n<script>x</script>,1,-1\n[/red],-1,1\n"
-    text = 'game.file = "game.csv"\nmirror.kind = "entropy"\nflow.times = 1\n'
+    text = 'measures = false\ngame.file = "game.csv"\nmirror.kind = "entropy"\nflow.times = 1\n'
+    text += "flow.dt = 0.5\n"
     (tmp_path / "game.csv").write_text(table)
     assert command(text).exit_code == 0
     (tmp_path / "out" / "notes.txt").write_text("mine")

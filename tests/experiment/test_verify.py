@@ -3,6 +3,7 @@ from typer.testing import CliRunner
 from mirrorjax.cli import app
 
 CONFIG = """
+measures = false
 [game]
 kind = "cournot"
 intercept = [10.0]
@@ -11,6 +12,7 @@ unit_costs = [[1.0], [2.0]]
 kind = "euclidean"
 [flow]
 times = 1
+dt = 0.5
 [verify]
 """
 

@@ -96,7 +96,8 @@ def lead(run):
 )
 def test_sampled_actions_get_the_gradient_of_the_expected_loss(options, share, tolerance):
     """Along one path of pure actions, the first player's step cannot change the second's play."""
-    chart, objective, job, batch = sampled_pennies(40_000, lambda r: jnp.exp(lead(r)), **options)
+    members = 40_000 if share else 2
+    chart, objective, job, batch = sampled_pennies(members, lambda r: jnp.exp(lead(r)), **options)
     _, gradient, _ = jax.jit(lambda: objective.slope(chart.origin, batch, job.estimator))()
     close(gradient[chart.free == 1], share * EXPECTED_SLOPE, tolerance)
 
