@@ -5,6 +5,8 @@ import pytest
 from jax.scipy.special import xlogy
 
 import mirrorjax as mj
+from mirrorjax.domains import _interior_point
+from mirrorjax.mirrors import _tsallis, _weighted_entropy
 from tests.checks import central_difference, check_derivatives, close
 from tests.reference import case
 
@@ -63,8 +65,8 @@ def test_tsallis_matches_reference():
     close(maps.choice(given.x, simplex), expected.y)
     close(maps.conjugate(given.x, simplex), expected.conjugate)
     close(maps.coupling(given.p, given.x, simplex), expected.fenchel_p_x)
-    close(jax.jacfwd(maps.choice)(given.x, simplex), expected.jacobian)
-    close(jax.jacrev(maps.choice)(given.x, simplex), expected.jacobian)
+    for derivative in (jax.jacfwd, jax.jacrev):
+        close(jax.jit(derivative(maps.choice))(given.x, simplex), expected.jacobian)
 
 
 @pytest.mark.parametrize(
@@ -80,14 +82,15 @@ def test_named_maps_are_their_tsallis_cases(mirror, row):
 def test_tsallis_is_smooth_in_q():
     x, p = np.array([0.5, 0.2, -0.3]), np.array([0.5, 0.3, 0.2])
 
+    @jax.jit
     def both(q):
         mirror, simplex = mj.Tsallis(q), mj.Simplex(3)
         return jnp.append(mirror.choice(x, simplex), mirror.coupling(p, x, simplex))
 
-    q = np.array([1e-4, 0.5, 0.999, 1, 1 + 1e-9, 1.01, 2, 2.5])
-    slopes = jax.jit(jax.vmap(jax.jacrev(both)))(q)
-    close(slopes, central_difference(jax.jit(jax.vmap(both)), q), 1e-8)
-    close(jax.jit(jax.vmap(both))(np.array([0, 1e-12])), np.tile(both(0.0), (2, 1)), 1e-11)
+    slope = jax.jit(jax.jacrev(both))
+    for q in (1e-4, 0.5, 0.999, 1.0, 1 + 1e-9, 1.01, 2.0, 2.5):
+        close(slope(q), central_difference(both, q), 1e-8)
+    close(both(1e-12), both(0.0), 1e-11)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -107,6 +110,41 @@ def test_tsallis_solves_its_conditions_at_any_scale(dtype):
         heavy = exact.sum(1, keepdims=True) > 1
         low, high = np.where(heavy, level, low), np.where(heavy, high, level)
     close(y, exact, 30 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("q", [0, 0.5, 2, 3, 6])
+def test_tsallis_is_accurate_at_any_mass_and_near_the_boundary(q):
+    # Shares and slopes are known where the scores are built from the shares.
+    y = np.array([[0.5, 0.3, 0.2], [0.6, 0.39, 0.01]])[:, None]
+    mass = np.array([1e-4, 1, 1e6])
+    x = (mass[:, None] * y) ** (q - 1) / (q - 1)
+    x = np.float32(x - x.max(-1, keepdims=True))
+    with jax.enable_x64(False):
+        found = mj.Tsallis(q).choice(x, mj.Simplex(3, mass))
+        slopes = jax.jacrev(mj.Tsallis(q).choice)(x[1, 1], mj.Simplex(3))
+    close(found / mass[:, None] - y, 0, 1e-5)
+    ease = y[1, 0] ** (2 - q)
+    close(slopes, np.diag(ease) - np.outer(ease, ease) / ease.sum(), 1e-5, 1e-3)
+
+
+def test_weighted_entropy_with_weights_far_apart(float32):
+    weights, y = np.array([1e-8, 1, 10]), np.array([1.0, 1.5, 0.5])
+    x = weights * np.log(y) + 1
+    close(mj.WeightedEntropy(weights).choice(x, mj.Simplex(3, 3))[1:], y[1:], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("mirror", "module", "cap"),
+    [
+        (mj.Tsallis(0.3), _tsallis, "_MOST_ITERATIONS"),
+        (mj.Tsallis(3.0), _tsallis, "_MOST_ITERATIONS"),
+        (WEIGHTED, _weighted_entropy, "_MOST_ITERATIONS"),
+        (QUADRATIC, _interior_point, "_MOST_STEPS"),
+    ],
+)
+def test_a_choice_that_runs_out_of_iterations_is_nan(mirror, module, cap, monkeypatch):
+    monkeypatch.setattr(module, cap, 1)
+    assert np.isnan(jax.jit(lambda x: mirror.on(SIMPLEX).choice(x))(np.array([0.3, 0, 0.1]))).all()
 
 
 def half_square(y):
@@ -129,14 +167,29 @@ def test_a_numerical_choice_matches_the_closed_form(h, mirror, domain, dtype, to
     rng = np.random.default_rng(0)
     x = rng.normal(size=(500, domain.size)) * 10 ** rng.uniform(-2, 2.5, (500, 1))
     x = np.minimum(x, 10).astype(dtype)
-    close(mj.Regularizer(h).choice(x, domain), mirror.choice(x, domain), tolerance, tolerance)
+    exact = mirror.choice(x.astype(float), domain)
+    close(mj.Regularizer(h).choice(x, domain), exact, tolerance, tolerance)
+
+
+def test_a_numerical_choice_where_the_regularizer_is_flat(float32):
+    x = np.random.default_rng(0).normal(size=(500, 3)) * np.geomspace(0.01, 1e5, 500)[:, None]
+    found = mj.Regularizer(lambda y: jnp.sum(y**4) / 12).choice(x, mj.Simplex(3))
+    close(found, mj.Tsallis(4.0).choice(x, mj.Simplex(3)), 2e-5)
+
+
+@pytest.mark.parametrize(("low", "high", "tolerance"), [(0, 1e6, 1e-4), (1000, 1001, 2e-3)])
+def test_a_numerical_choice_in_a_wide_or_distant_box(low, high, tolerance, float32):
+    x = np.float32(low + np.random.default_rng(0).normal(size=(500, 3)))
+    found = mj.Regularizer(half_square).choice(x, mj.Box(np.full(3, low), high))
+    close(found, np.clip(x, low, high), tolerance)
 
 
 def test_a_numerical_choice_has_implicit_derivatives():
     x, simplex = np.array([0.5, 0.2, -3.0]), mj.Simplex(3)
     entropy = mj.Regularizer(lambda y: xlogy(y, y).sum())
-    close(jax.hessian(entropy.choice)(x, simplex), jax.hessian(jax.nn.softmax)(x), 1e-10)
-    on_a_face = jax.jacrev(mj.Regularizer(half_square).choice)(x, simplex)
+    curvatures = jax.jit(jax.hessian(lambda x: (entropy.choice(x, simplex), jax.nn.softmax(x))))(x)
+    close(*curvatures, 1e-10)
+    on_a_face = jax.jit(jax.jacrev(mj.Regularizer(half_square).choice))(x, simplex)
     close(on_a_face, [[0.5, -0.5, 0], [-0.5, 0.5, 0], [0, 0, 0]], 1e-10)
     check_derivatives(
         lambda p: mj.Regularizer(QUARTIC.h, p[0]).choice(9 * x, mj.Ball(3, p[1]))[0], [0.5, 1.0]

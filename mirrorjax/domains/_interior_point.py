@@ -55,7 +55,7 @@ def solve_inequality(
         lambda unknowns: problem.conditions(unknowns, 0.0),
         jnp.concatenate(parts),
         lambda _, unknowns: problem.solve(unknowns),
-        lambda linear, change: solve_linear(
+        lambda linear, change: problem.solve_newton(
             jax.jacfwd(linear)(jnp.zeros(change.shape, dtype)), change
         ),
     )
@@ -88,6 +88,23 @@ class _Problem(NamedTuple):
             [self.gradient(point, prices, multipliers), complementarity, self.domain.excess(point)]
         )
 
+    def solve_newton(self, jacobian: Matrix, residual: Vector) -> Vector:
+        """A linear system in the unknowns, in an order that needs no pivoting.
+
+        The prices of bounds on coordinates go first, which adds to a diagonal that may be nearly
+        zero. That of a curved boundary would swamp every entry, so it stays behind the point.
+        """
+        size, end = self.cuts
+        if end - size < size:
+            return self.solve_linear(jacobian, residual)
+
+        def swap(array: Array, cut: int, axis: int = 0) -> Array:
+            first, second, rest = jnp.split(array, (cut, end), axis)
+            return jnp.concatenate([second, first, rest], axis)
+
+        found = self.solve_linear(swap(swap(jacobian, size), size, 1), swap(residual, size))
+        return swap(found, end - size)
+
     def solve(self, unknowns: Vector) -> Vector:
         point, prices, multipliers = self.split(unknowns)
         eps, slack = jnp.finfo(point.dtype).eps, self.domain.slack(point)
@@ -99,23 +116,26 @@ class _Problem(NamedTuple):
             jnp.full_like(pull, jnp.inf),
             jnp.int32(0),
         )
-        extent = jnp.abs(point).max()
+        extent, span = jnp.abs(point).max(), 2 * slack.sum() if self.domain.bounded else jnp.inf
         last = lax.while_loop(
             lambda now: (now.error > eps**0.75) & (now.iterations < _MOST_STEPS),
-            lambda now: self.step(now, extent),
+            lambda now: self.step(now, extent, span),
             first,
         )
         return jnp.where(last.error <= eps**0.5, last.unknowns, jnp.nan)
 
-    def step(self, now: _Iterate, extent: Scalar) -> _Iterate:
+    def step(self, now: _Iterate, extent: Scalar, span: Scalar | float) -> _Iterate:
+        """One Newton step. `extent` is the size of the start, and `span` that of the region."""
         point, prices, multipliers = self.split(now.unknowns)
+        # Bounds far from the solution must not set its accuracy.
+        extent = jnp.minimum(extent, jnp.maximum(jnp.abs(point).max(), 1))
         eps, scale = jnp.finfo(point.dtype).eps, jnp.maximum(jnp.abs(point).max(), extent)
         # A slack below rounding could not be told from the boundary.
         floor = 2 * eps * (scale if self.domain.bounded else extent)
         barrier = jnp.maximum(now.barrier, prices * floor)
         jacobian = jax.jacfwd(self.conditions)(now.unknowns, barrier)
         move, repricing, shift = self.split(
-            -self.solve_linear(jacobian, self.conditions(now.unknowns, barrier))
+            -self.solve_newton(jacobian, self.conditions(now.unknowns, barrier))
         )
 
         slack, loosening = jax.jvp(self.domain.slack, (point,), (move,))
@@ -127,8 +147,13 @@ class _Problem(NamedTuple):
         # A step that only recentres at the same barrier says nothing of the distance left.
         settled &= now.barrier <= 0.6 * (prices * slack).max(initial=0)
         prices = jnp.maximum(prices + length * repricing, prices * _SHRINK / 2)
-        # A short step far from the solution is one that a small slack holds back.
-        error = jnp.abs(move / jnp.maximum(jnp.abs(point), extent)).max() + jnp.where(settled, 0, 1)
+        # Nor must a far origin, beyond the rounding that it brings.
+        unit = jnp.maximum(jnp.abs(point), extent)
+        unit = jnp.clip(span, 8 * eps**0.25 * unit, unit)
+        # A short step far from the solution is one that a small slack holds back, or that rounding
+        # has spoilt so that it misses the equalities.
+        settled &= jnp.all(jnp.abs(self.domain.excess(point)) <= eps**0.5 * jnp.abs(point).sum())
+        error = jnp.abs(move / unit).max() + jnp.where(settled, 0, 1)
         # Rounding in an ill-conditioned problem can keep the steps above the tolerance for ever.
         stalled = (error >= now.error) & (error <= eps**0.5)
         error = jnp.where(stalled, 0, error)

@@ -142,8 +142,12 @@ class _TsallisOnOrthant(_AbstractTsallis):
 
 @jax.custom_jvp
 def _log_shares(score: Vector, q: Scalar, mass: Scalar) -> Vector:
-    score = score - score.max()
-    return log_exp_q(score + _find_level(score, q, mass), q)
+    """Solved at unit mass, where `exp_q` loses the fewest digits: `h` is homogeneous in `y`."""
+    largest = math.log(jnp.finfo(score.dtype).max) - 2
+    scale = jnp.exp(jnp.clip((1 - q) * jnp.log(mass), -largest, largest)).astype(score.dtype)
+    score = (score - score.max()) * scale
+    logs = log_exp_q(score + _find_level(score, q), q)
+    return jnp.log(mass) + lax.cond(q > 2, _trim, lambda logs, _: logs, logs, q)
 
 
 @_log_shares.defjvp
@@ -155,32 +159,55 @@ def _log_shares_jvp(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
     finite, shares = jnp.where(used, logs, 0), jnp.exp(logs)
     pliancy = jnp.where(used, jnp.exp((1 - q) * finite), 0)
     moved = pliancy * d_score - jnp.square(finite) * exp_remainder((1 - q) * finite) * d_q
-    return logs, moved + pliancy / (shares * pliancy).sum() * (d_mass - (shares * moved).sum())
+    # Above q = 2 the slope of a small share dwarfs the rest. Moving the level with that share
+    # first leaves nothing of its size to cancel.
+    slopes, index = shares * pliancy, jnp.arange(len(logs))
+    steepest = index == jnp.where(slopes == slopes.max(), index, len(logs)).min()
+    level = jnp.where(steepest, moved, 0).sum() / jnp.where(steepest, pliancy, 0).sum()
+    moved = jnp.where(steepest, 0, moved - pliancy * level)
+    return logs, moved + pliancy / slopes.sum() * (d_mass - (shares * moved).sum())
 
 
-def _find_level(score: Vector, q: Scalar, mass: Scalar) -> Scalar:
-    """Newton's method on `ln_q(sum Q)`, which is convex for `q <= 2`; bisection above that."""
+def _find_level(score: Vector, q: Scalar) -> Scalar:
+    """Where `sum Q` is 1, or NaN if that is not found.
+
+    Newton's method on `ln_q(sum Q)`, which is convex for `q <= 2`. Above that, bisection, which
+    ends on the side where the sum is too large.
+    """
     eps = jnp.finfo(score.dtype).eps
-    top = box_cox(jnp.log(mass), q - 1).astype(score.dtype)
-    bottom = box_cox(jnp.log(mass / score.size), q - 1).astype(score.dtype)
+    bottom = box_cox(jnp.asarray(-math.log(score.size), score.dtype), q - 1).astype(score.dtype)
+    top = jnp.zeros_like(bottom)
 
     def improve(state: tuple) -> tuple:
         count, level, low, high, _ = state
         weights = jnp.exp(log_exp_q(score + level, q))
         slope = jnp.where(weights > 0, weights / (1 + (q - 1) * (score + level)), 0).sum()
         total = weights.sum()
-        newton = level + total / slope * box_cox(jnp.log(mass / total), q - 1)
-        low, high = jnp.where(total > mass, low, level), jnp.where(total > mass, level, high)
+        newton = level + total / slope * box_cox(-jnp.log(total), q - 1)
+        low, high = jnp.where(total >= 1, low, level), jnp.where(total >= 1, level, high)
         # Where Q is smooth, the Newton step from this close is exact to rounding.
         tolerance = jnp.where(q <= 1, eps**0.5 / 4, 4 * score.size * eps)
-        going = jnp.abs(total - mass) > tolerance * mass
-        proposal = jnp.where(q <= 2, newton, jnp.where(going, (low + high) / 2, level))
-        return (
-            count + 1,
-            proposal,
-            low,
-            high,
-            going & (proposal != level) & (count < _MOST_ITERATIONS),
+        going = jnp.where(
+            q <= 2,
+            (jnp.abs(total - 1) > tolerance) & (newton != level),
+            high - low > -eps * bottom,
         )
+        proposal = jnp.where(q <= 2, newton, jnp.where(going, (low + high) / 2, high))
+        spent = going & (count >= _MOST_ITERATIONS)
+        # Rounding in a long sum may keep the loop going, so the result has a wider tolerance.
+        failed = spent & (jnp.abs(total - 1) > eps**0.5 + 4 * score.size * eps)
+        return count + 1, jnp.where(failed, jnp.nan, proposal), low, high, going & ~spent
 
     return lax.while_loop(lambda state: state[-1], improve, (0, top, bottom, top, True))[1]
+
+
+def _trim(logs: Vector, q: Scalar) -> Vector:
+    """Take the surplus off the shares, each in proportion to its slope in the level.
+
+    Above `q = 2` the least share is a high root of a small number, and jumps between two adjacent
+    levels. It is known far better as what the others leave.
+    """
+    shares, used = jnp.exp(logs), logs != -jnp.inf
+    least = jnp.where(used, logs, 0).min()
+    slopes = jnp.where(used, jnp.exp((2 - q) * (logs - least)), 0)
+    return jnp.log(jnp.maximum(shares - (shares.sum() - 1) * slopes / slopes.sum(), 0))

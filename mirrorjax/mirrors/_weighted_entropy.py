@@ -62,9 +62,11 @@ def _on_interval(domain: Simplex, weight: Scalar) -> AbstractKernel:
 @jax.custom_jvp
 def _choice(score: Vector, ease: Vector, mass: Scalar) -> Vector:
     """Newton's method on the log of the total. That is convex in the level, so it falls to it."""
-    # At level 0 the largest action holds the whole mass.
-    logs = (score - (score - jnp.log(mass) / ease).max()) * ease - jnp.log(mass)
-    tolerance = jnp.finfo(score.dtype).eps ** 0.75
+    # At level 0 the largest action holds the whole mass. Rounding that is multiplied by a large
+    # `ease` would spoil this, so the level comes off last.
+    levels = score - score.max() - jnp.log(mass) / ease
+    logs = (levels - levels.max()) * ease
+    eps = jnp.finfo(score.dtype).eps
 
     def fall(state: tuple) -> tuple:
         count, logs, _ = state
@@ -73,11 +75,12 @@ def _choice(score: Vector, ease: Vector, mass: Scalar) -> Vector:
         return count + 1, logs - ease * (excess * shares.sum() / (ease * shares).sum()), excess
 
     first = (0, logs, jnp.ones((), logs.dtype))
-    _, logs, _ = lax.while_loop(
-        lambda x: (x[2] > tolerance) & (x[0] < _MOST_ITERATIONS), fall, first
+    _, logs, excess = lax.while_loop(
+        lambda x: (x[2] > eps**0.75) & (x[0] < _MOST_ITERATIONS), fall, first
     )
     shares = jnp.exp(logs)
-    return shares * (mass / shares.sum())
+    # Rounding in a long sum may keep the loop going, so the result has a wider tolerance.
+    return shares * jnp.where(excess <= eps**0.5, mass / shares.sum(), jnp.nan)
 
 
 @_choice.defjvp
