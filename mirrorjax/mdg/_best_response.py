@@ -1,20 +1,24 @@
 """One player's best response to the others' mirror play, found by optimisation alone."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from numpy.polynomial import chebyshev, legendre
 
-from mirrorjax._arrays import Numbers, as_count, common_float, require, require_positive
+from mirrorjax._arrays import Numbers, as_count, common_float, is_traced, require, require_positive
 from mirrorjax._functions import as_function, expect_shape
 from mirrorjax._linalg import matmul
 from mirrorjax.batching import member_keys, select
-from mirrorjax.domains import Scalar, Vector, as_profile
+from mirrorjax.domains import AbstractUnconstrained, Scalar, Vector, as_profile
+from mirrorjax.mdg._bounds import mean_and_error
 from mirrorjax.mdg._game import MirrorDifferentialGame
 
 if TYPE_CHECKING:
@@ -22,7 +26,14 @@ if TYPE_CHECKING:
 
 Control = Callable[[Scalar, Vector], Vector]
 
+_TOLERANCE = 1e-3  # of the cost, relative to the players' values
+_STANDARD_ERRORS = 4
+_STEPS = 128
+_FRESH_PATHS = 4096
+_REFINEMENT = 4  # of the step, on the fresh paths
+_MEMORY = 30  # of L-BFGS
 _LEAST_SHARE = 1e-6  # of an update; if even that is rejected, the search has ended
+_DECAY = 1e-4  # of Adam's learning rate, over all iterations
 
 
 @final
@@ -47,11 +58,13 @@ class BestResponse(NamedTuple):
     policy: Reply
     """All players' policy, for `mdg.rollout`. The optimised control is `policy.control`."""
     cost: Scalar
-    """What it costs the player."""
+    """What it costs the player; NaN if the default control has not converged."""
     value: Scalar
     """What the theory says is the least cost."""
     history: Float[Array, " iterations+1"]
-    """The least cost so far, from the guess on."""
+    """The least cost so far on the paths that were optimised, from the guess on."""
+    converged: Bool[Array, ""]
+    """Whether the policy's cost attains `value`, to 0.1% of the sum of the players' values."""
 
 
 def best_response(
@@ -60,10 +73,10 @@ def best_response(
     player: int,
     *,
     guess: Control | None = None,
-    degree: int = 10,
+    degree: int = 32,
     optimizer: "optax.GradientTransformation | None" = None,
-    iterations: int = 100,
-    steps: int = 50,
+    iterations: int = 1000,
+    steps: int | None = None,
     key: PRNGKeyArray | None = None,
 ) -> BestResponse:
     """Minimise one player's cost over its control, while the others use mirror play.
@@ -79,11 +92,23 @@ def best_response(
             Its floating arrays are optimised. By default, a polynomial in time that starts at zero;
             with noise, plus a linear feedback.
         degree: Of that polynomial.
-        optimizer: From optax. The default, L-BFGS, suits smooth costs; in finite games, whose stage
-            costs have kinks, prefer Adam.
+        optimizer: From optax. By default L-BFGS; or on a bounded domain, where stage costs have
+            kinks, Adam with shrinking steps.
         iterations: The most evaluations of the cost, after that of the guess.
-        steps: How many equal steps each path takes.
-        key: With noise, the cost is the mean over one path for each of these keys.
+        steps: How many equal steps each path takes while it is optimised. By default 128, or
+            adaptive steps on an unbounded domain without noise.
+        key: With noise, the mean is minimised over one path for each of these keys.
+
+    Returns:
+        A `BestResponse`. Its `cost` is measured apart from the search's own errors: with adaptive
+        steps, or with noise on 4,096 fresh paths with shorter steps. Outside `jit`, it warns if the
+        default control has not converged.
+
+    >>> import mirrorjax as mj
+    >>> mdg = mj.MirrorDifferentialGame(mj.games.matching_pennies(), mj.Entropy(), 2.0, [0.5] * 4)
+    >>> found = mj.mdg.best_response(mdg, [1.0, 0.0, 0.0, 0.5], player=0)
+    >>> print(found.converged, f"{found.cost:.3f} {found.value:.3f}")
+    True 0.120 0.120
     """
     scores, sizes = as_profile(scores, mdg.game.space, "scores"), mdg.game.sizes
     if mdg.batch_shape or scores.ndim > 1:
@@ -93,6 +118,9 @@ def best_response(
     if isinstance(player, bool) or player not in range(len(sizes)):
         raise ValueError(f"`player` must be an index from 0 to {len(sizes) - 1}, not {player!r}.")
     require_positive(mdg.horizon, "horizon")
+    has_kinks = mdg.game.domains[player].bounded
+    if steps is None and (has_kinks or mdg.noise_level is not None):
+        steps = _STEPS
     if guess is None:
         zeros = functools.partial(jnp.zeros, dtype=common_float((mdg, scores)))
         feedback = None if mdg.noise_level is None else zeros((sizes[player], len(scores)))
@@ -104,7 +132,8 @@ def best_response(
         scores,
         None if key is None else member_keys(key).value,
         int(player),
-        as_count(steps, "steps"),
+        None if steps is None else as_count(steps, "steps"),
+        has_kinks,
     )
     policy, history = _minimise(problem, guess, optimizer, as_count(iterations, "iterations"))
     require(
@@ -113,7 +142,18 @@ def best_response(
         message="The first control has no finite cost, so it cannot be improved. Give another "
         "`guess`, or more `steps`. If a cost is linear on `Reals`, only mirror play is finite.",
     )
-    return BestResponse(policy, history[-1], mdg.value(0, scores)[player], history)
+    cost, value, converged = _judge(problem, policy, history)
+    if isinstance(guess, _Polynomial):  # a user's own control need not be able to attain the value
+        if not is_traced(converged) and not converged:
+            warnings.warn(
+                f"best_response: the search failed to converge, so `cost` is NaN. Its policy costs "
+                f"{cost:.6g}, and the value is {value:.6g}. Raise `degree` and `iterations`; with "
+                "noise, raise `steps` and the number of keys, or give a nonlinear `guess`.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        cost = jnp.where(converged, cost, jnp.nan)
+    return BestResponse(policy, cost, value, history, converged)
 
 
 @final
@@ -124,12 +164,15 @@ class _Polynomial(eqx.Module):
     feedback: Float[Array, "own n"] | None
 
     def __call__(self, time: Scalar, moved: Vector) -> Vector:
-        s = 2 * time - 1
-        basis = [jnp.ones_like(s), s]
-        for k in range(1, len(self.coefficients) - 1):
-            basis.append(((2 * k + 1) * s * basis[k] - k * basis[k - 1]) / (k + 1))
-        norms = jnp.sqrt(2 * jnp.arange(len(basis), dtype=s.dtype) + 1)
-        control = matmul(norms * jnp.stack(basis), self.coefficients)
+        degree, s = len(self.coefficients) - 1, 2 * time - 1
+        # Chebyshev's polynomials double in number at each step, which keeps the program short.
+        basis = jnp.stack([jnp.ones_like(s), s])
+        while len(basis) <= degree:
+            basis = jnp.concatenate([basis, 2 * basis[-1] * basis[1:] - basis[-2::-1]])
+        nodes, norms = chebyshev.chebpts1(degree + 1), np.sqrt(2 * np.arange(degree + 1) + 1)
+        change = chebyshev.chebfit(nodes, legendre.legvander(nodes, degree) * norms, degree)
+        basis = matmul(basis[: degree + 1], jnp.asarray(change, s.dtype))
+        control = matmul(basis, self.coefficients)
         return control if self.feedback is None else control + matmul(self.feedback, moved)
 
 
@@ -151,20 +194,51 @@ class _Problem(eqx.Module):
     start: Vector
     key: PRNGKeyArray | None
     player: int = eqx.field(static=True)
-    steps: int = eqx.field(static=True)
+    steps: int | None = eqx.field(static=True)
+    has_kinks: bool = eqx.field(static=True)  # as the conjugate may, on a bounded domain
+
+    def speed(self) -> Scalar:
+        """How fast scores move at the start, which is the scale of a control."""
+        control = self.mdg.policy(0, self.start)
+        return jnp.abs(control - self.mdg.game.space.score_shift(control)).max()
 
     def policy(self, control: Control) -> Reply:
         if isinstance(control, _Polynomial):
             control = _FromStart(control, self.mdg.horizon, self.start)
         return Reply(self.mdg, control, self.player)
 
-    def cost(self, control: Control) -> Scalar:
-        # Fixed steps make the cost a smooth function of the control.
-        dt = self.mdg.horizon / self.steps
-        path = self.mdg.rollout(
-            self.start, self.policy(control), self.key, dt, max_steps=self.steps + 1
-        )
-        return path.cost[..., self.player].mean()
+    def costs(self, policy: Reply, key: PRNGKeyArray | None, steps: int | None) -> Array:
+        """The player's cost on each path."""
+        dt, most = (None, None) if steps is None else (self.mdg.horizon / steps, steps + 1)
+        path = self.mdg.rollout(self.start, policy, key, dt, max_steps=most)
+        return path.cost[..., self.player].ravel()
+
+    def objective(self, control: Control) -> Scalar:
+        return self.costs(self.policy(control), self.key, self.steps).mean()
+
+
+@eqx.filter_jit
+def _judge(problem: _Problem, policy: Reply, history: Array) -> tuple[Scalar, Scalar, Array]:
+    """The cost of `policy`, the value, and whether they agree.
+
+    A search exploits the errors of its fixed steps and the luck of its paths, so neither is reused.
+    """
+    mdg, cost, error = problem.mdg, history[-1], 0
+    if mdg.noise_level is not None:
+        assert problem.key is not None
+        assert problem.steps is not None
+        keys = jax.random.split(jax.random.fold_in(problem.key.ravel()[0], 1), _FRESH_PATHS)
+        cost, error = mean_and_error(problem.costs(policy, keys, _REFINEMENT * problem.steps), 0)
+    elif problem.steps is not None:
+        [cost] = problem.costs(policy, None, None)
+    values = mdg.value(0, problem.start)
+    rounding = jnp.finfo(cost.dtype).eps ** 0.75 * (1 + jnp.abs(history[0]))
+    tolerance = _TOLERANCE * values.sum() + _STANDARD_ERRORS * error + rounding
+    surplus = cost - values[problem.player]
+    # With noise under a steep map, the value is only an upper bound.
+    free = all(isinstance(block, AbstractUnconstrained) for block in mdg.game.space.blocks)
+    miss = jnp.abs(surplus) if free or mdg.noise_level is None else surplus
+    return cost, values[problem.player], (miss <= tolerance) & jnp.isfinite(tolerance)
 
 
 class _Search(NamedTuple):
@@ -185,10 +259,15 @@ def _minimise(
     import optax
 
     params, rest = eqx.partition(guess, eqx.is_inexact_array)
-    # L-BFGS must descend; a user's optimizer may rise before it falls.
-    descends = optimizer is None
-    optimizer = optax.lbfgs(1.0, linesearch=None) if descends else optimizer
-    evaluate = jax.value_and_grad(lambda params: problem.cost(eqx.combine(params, rest)))
+    # L-BFGS must descend; another optimizer may rise before it falls.
+    descends = optimizer is None and not problem.has_kinks
+    if descends:
+        optimizer = optax.lbfgs(1.0, _MEMORY, linesearch=None)
+    elif optimizer is None:
+        # At a kink the gradient does not shrink near the minimum, so the steps must.
+        shrinking = optax.exponential_decay(1.0, iterations, _DECAY)
+        optimizer = optax.chain(optax.adam(shrinking, b2=0.99), optax.scale(problem.speed() / 10))
+    evaluate = jax.value_and_grad(lambda params: problem.objective(eqx.combine(params, rest)))
 
     def attempt(now: _Search) -> _Search:
         trial = jax.tree.map(
