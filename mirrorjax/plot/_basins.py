@@ -10,7 +10,7 @@ from mirrorjax.domains import PerPlayer, Simplex
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 from mirrorjax.plot._charts import action_name, flat_map_of, nudged
-from mirrorjax.plot._equilibria import search_equilibria
+from mirrorjax.plot._equilibria import equilibria_to_frame
 from mirrorjax.plot._portrait import check_one_mirror
 from mirrorjax.plot._style import COLOURS, add_legend
 
@@ -50,7 +50,7 @@ def basins(
     if not 3 <= as_count(resolution, "resolution") <= _MOST_DIVISIONS:
         raise ValueError(f"`resolution` must be from 3 to {_MOST_DIVISIONS:,}, not {resolution}.")
     if limits is None and not game.space.bounded:
-        chart = flat_map_of(game, None, search_equilibria(game, None))
+        chart = flat_map_of(game, None, equilibria_to_frame(game))
     starts = chart.lattice(resolution - 1, inset=0.3)
     found = analysis.basins(game, mirror, nudged(starts, 1e-3), horizon, **options)
     labels, ends = np.asarray(found.labels), np.asarray(found.limits)[: len(_HATCHES)]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from mirrorjax._arrays import Numbers
 from mirrorjax.analysis import equilibrium, stability
 from mirrorjax.domains import PerPlayer
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror
 from mirrorjax.plot._charts import AbstractChart, chart_of
+from mirrorjax.plot._faces import on_spheres, rest_points
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -25,20 +25,51 @@ _MARKERS = {
     "attracting": {"marker": "o"},
 }
 _SAMPLES = 32
+_FAR, _MOST_FAR = 1000, 12  # more than a few are a continuum or a pattern, which no page can hold
+_BATCH = 256  # starts are padded to a multiple, so that games of one kind share a program
+_SAME, _ALONG_A_CONTINUUM = 1e-3, 0.15  # distances, as shares of the page
 
 
-def search_equilibria(game: AbstractGame, limits: Numbers | None) -> np.ndarray:
-    """The distinct equilibria that are found from starts all over the page, corners included."""
-    chart = chart_of(game, limits)
-    lattice = chart.lattice(6 if chart.is_flat_map else 3)
-    starts = np.vstack([lattice, game.sample(jax.random.key(0), _SAMPLES)])
+def equilibria_to_frame(game: AbstractGame) -> np.ndarray:
+    """The equilibria that an unbounded page makes room for: near ones, and a few far ones."""
+    chart = chart_of(game)
+    near = search_equilibria(game, chart)
+    far = search_equilibria(game, chart_of(game, cover=_FAR * chart.lattice(2)))
+    return np.vstack([near, far]) if len(far) <= _MOST_FAR else near
+
+
+def search_equilibria(game: AbstractGame, chart: AbstractChart) -> np.ndarray:
+    """The equilibria on the page, and any beyond it to which its points lead.
+
+    `equilibrium` judges the rest points of every face, and adds what it finds from other starts.
+    """
+    shared = len(chart.projection) > 1
+    fine = chart.lattice(48 if chart.is_flat_map else 5 if shared else 10)
+    resting, isolated = rest_points(game, fine)
+    starts = np.vstack(
+        [
+            _thinned(chart, resting[isolated], _SAME / 10),
+            _thinned(chart, resting[~isolated], _ALONG_A_CONTINUUM),
+            _thinned(chart, on_spheres(game, fine), _ALONG_A_CONTINUUM / 4),
+            chart.lattice(6 if chart.is_flat_map else 3),
+            game.sample(jax.random.key(0), _SAMPLES),
+        ]
+    )
+    starts = np.pad(starts, [(0, -len(starts) % _BATCH), (0, 0)], "edge")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*members failed", RuntimeWarning)
         found = np.asarray(equilibrium(game, starts).strategy, float)
-    found = found[np.isfinite(found).all(axis=1)]
-    points = np.concatenate(chart.place(found) / chart.extent, axis=-1)
-    alike = np.isclose(points[:, None], points, rtol=1e-3, atol=5e-3).all(axis=-1)
-    return found[~np.tril(alike, -1).any(axis=1)]
+    return _thinned(chart, found[np.isfinite(found).all(axis=1)], _SAME)
+
+
+def _thinned(chart: AbstractChart, profiles: np.ndarray, spacing: float) -> np.ndarray:
+    """`profiles`, less those within `spacing` of the page of an earlier one that is kept."""
+    points = np.concatenate(chart.place(profiles) / chart.extent, axis=-1)
+    kept = np.ones(len(points), bool)
+    for index, point in enumerate(points):
+        if kept[index]:
+            kept[index + 1 :] &= ~np.isclose(points[index + 1 :], point, 1e-5, spacing).all(-1)
+    return profiles[kept]
 
 
 def mark_equilibria(

@@ -11,7 +11,7 @@ from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import AbstractMirror, as_mirrors
 from mirrorjax.plot import _orbits
 from mirrorjax.plot._charts import AbstractChart, chart_of, check_drawable, nudged, player_name
-from mirrorjax.plot._equilibria import mark_equilibria, search_equilibria
+from mirrorjax.plot._equilibria import equilibria_to_frame, mark_equilibria, search_equilibria
 from mirrorjax.plot._style import add_legend_below, line_style
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def portrait(
         starts: The profiles from which to draw orbits; by default, they are spread over the page.
             Or `[]` for none, or a run of `flow` or `play`, whose strategies are then drawn.
         horizon: How long to follow each orbit; by default, a few crossings of the page.
-        equilibria: The profiles to mark, or `[]` for none; by default, all that a search finds.
+        equilibria: The profiles to mark, or `[]` for none; by default, all on the page.
         limits: `(low, high)`, or one such pair for each axis; by default, the domains' bounds, or
             else room for the equilibria and `starts`.
         ax: Where to draw. A cube needs `projection="3d"`, and a triangle has ticks only with
@@ -54,12 +54,14 @@ def portrait(
     if horizon is not None and not 0 < horizon < np.inf:
         raise ValueError(f"`horizon` must be positive and finite, not {horizon!r}.")
     given = None if starts is None else _as_paths(game, starts)
-    if equilibria is None:
-        marked = search_equilibria(game, limits)
+    if equilibria is not None:
+        framed = _as_profiles(game, equilibria, "equilibria")
+    elif limits is None and not game.space.bounded:
+        framed = equilibria_to_frame(game)
     else:
-        marked = _as_profiles(game, equilibria, "equilibria")
-    cover = marked if given is None else np.vstack([marked, *given])
-    chart = chart_of(game, limits, cover)
+        framed = np.empty((0, sum(game.sizes)))
+    chart = chart_of(game, limits, framed if given is None else np.vstack([framed, *given]))
+    marked = search_equilibria(game, chart) if equilibria is None else framed
     if given is not None and (isinstance(starts, Run) or not len(given)):
         orbits = list(given)
     else:

@@ -1,8 +1,11 @@
+import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import mirrorjax as mj
+from mirrorjax.plot._charts import chart_of
+from mirrorjax.plot._equilibria import search_equilibria
 from tests.checks import close
 from tests.plot.reading import ODD, RPS, drawn, legend, points, shares
 
@@ -64,6 +67,37 @@ def test_every_equilibrium_of_a_square_is_marked_by_its_stability():
     close(arrows, where * (1 - where) * (5 * where[:, ::-1] - [2, 3]), 1e-12)
     wrong = mj.plot.portrait(game, ENTROPY, [], equilibria=[[0.5] * 4, [1, 0, 1, 0], [1, 0, 0, 1]])
     assert legend(wrong) == ["attracting", "unstable", "not at rest"]
+
+
+def test_an_equilibrium_beside_another_is_marked():
+    payoffs, names = np.diag([300, 1]), {"players": ["A", "B"], "actions": [(ODD, "b"), ("c", "d")]}
+    ax = mj.plot.portrait(mj.games.normal_form(payoffs, payoffs, **names), ENTROPY, [])
+    close(*points(ax, "unstable"), [[1 / 301] * 2], 1e-9)
+
+
+def waves(y, numbers):
+    """Zero at evenly spaced points, or else at three on the diagonal."""
+    frequency, spacing = numbers
+    cubic = y[0] * (y[0] - spacing) * (y[0] - 2 * spacing)
+    return jnp.where(frequency > 0, jnp.sin(frequency * y), jnp.stack([cubic, y[1] - y[0]]))
+
+
+def test_all_equilibria_of_a_plane_are_marked_however_many_or_far():
+    def marks(frequency, spacing, **options):
+        game = mj.games.variational(waves, mj.Reals(2), np.array([frequency, spacing], float))
+        ax = mj.plot.portrait(game, mj.Euclidean(), [], **options)
+        return [np.vstack(points(ax, verdict)) for verdict in ("attracting", "unstable")]
+
+    assert list(map(rows, marks(0, 20))) == [[[0, 0], [40, 40]], [[20, 20]]]
+    attracting, unstable = marks(14, 0, limits=(-1, 1))
+    assert (len(attracting), len(unstable)) == (5**2, 9**2 - 5**2)
+    close(np.cos(14 * attracting), 1, 1e-9)
+
+
+def test_equilibria_on_the_edge_of_a_ball_are_marked():
+    game = mj.games.affine(-np.diag([1.0, 2]), [0, 0], mj.Ball(2))
+    found = search_equilibria(game, chart_of(game))
+    assert rows(found + 0) == [[-1, 0], [0, -1], [0, 0], [0, 1], [1, 0]]
 
 
 def test_a_cube_shows_a_run_as_it_is():
