@@ -136,7 +136,10 @@ def test_many_players(within):
         return mj.flow(game, maps, jnp.zeros(firms), 30).strategies
 
     close(market(60), 1, within(1e-5, 1e-8))
-    few, many = (jax.jit(market, static_argnums=0).lower(n).as_text().count("\n") for n in (6, 60))
+    # Both are beyond the sizes at which sums are unrolled, which gives another program.
+    few, many = (
+        jax.jit(market, static_argnums=0).lower(n).as_text().count("\n") for n in (60, 600)
+    )
     assert many <= few
 
 
@@ -205,7 +208,8 @@ def test_a_solver_that_stalls(within):
 
 
 def test_slow_last_iterates(within):
-    game = mj.games.zero_sum([[3, 0, -3], [0, 3, -4], [0, 0, 1]])
+    # The last row is dominated. It gives the shape, and so the program, of the degenerate games.
+    game = mj.games.zero_sum([[3, 0, -3], [0, 3, -4], [0, 0, 1], [-1, -1, -5]])
     found = mj.equilibrium(game)
     assert found.converged
     close(found.strategy[:3], [1 / 12, 1 / 12, 5 / 6], within(1e-5, 1e-10))
@@ -220,7 +224,8 @@ def test_a_centre_is_not_called_an_attractor(within):
 
 
 def test_a_portrait_is_not_empty(within):
-    ax = mj.plot.portrait(mj.games.symmetric(RPS), ENTROPY())
+    # The tests of portraits search in float64.
+    ax = mj.plot.portrait(mj.games.symmetric(RPS), ENTROPY(), equilibria=within(None, [1 / 3] * 3))
     plt.close()
     [field] = drawn(ax, "field")
     tails, heads = shares(ax, field.XY), shares(ax, field.XY + np.stack([field.U, field.V], -1))

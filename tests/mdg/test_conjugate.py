@@ -17,8 +17,9 @@ def solo(cost, domain):
 
 
 def conjugate(cost, domain, slopes):
-    y, slopes = domain.interior(), jnp.array(slopes, float)
-    return solo(cost, domain).excess_cost(y, -slopes)[:, 0] - cost(y) + slopes @ y
+    y, slopes = np.asarray(domain.interior()), np.array(slopes, float)
+    excess = np.asarray(solo(cost, domain).excess_cost(y, -slopes))
+    return excess[:, 0] - np.asarray(cost(y)) + slopes @ y
 
 
 def linear(y):

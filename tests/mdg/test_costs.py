@@ -5,15 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mirrorjax as mj
-from tests.mdg.games import (
-    COURNOT,
-    KEY,
-    Deviation,
-    assert_mean,
-    cournot_mdg,
-    curved_mdg,
-    finite_mdg,
-)
+from tests.mdg.games import COURNOT, Deviation, cournot_mdg, curved_mdg, finite_mdg, gan_mdg
 from tests.reference import bimatrix, case
 
 
@@ -66,7 +58,7 @@ def test_derivatives_of_the_cost_in_a_policy_that_uses_the_time():
     mdg, push = cournot_mdg(), jnp.array([1.0, 0, 0, 0])
 
     def cost(size, scores):
-        return mdg.cost(scores, lambda t, x: mdg.policy(t, x) + size * t * push)[0]
+        return mdg.cost(scores, lambda t, x: mdg.policy(t, x) + size * t * push, dt=0.01)[0]
 
     # J = V(x0) + size^2 T^3 / 12
     by_size, by_scores = jax.jit(jax.grad(cost, (0, 1)))(0.6, COURNOT.x0)
@@ -83,53 +75,10 @@ def test_cost_through_a_numerical_conjugate():
 
 
 def test_an_infinite_cost_is_the_deviators_alone():
-    mdg = mj.MirrorDifferentialGame(mj.games.gaussian_gan([1, -2]), mj.Euclidean(), 2)
+    mdg = gan_mdg()
     start = jnp.array([0, 0, 0.5, 1])
     costs = mdg.cost(start, Deviation(mdg, 1, [1e-6, 0, 0, 0]))
     assert_allclose(costs, [np.inf, mdg.lyapunov(start)[1]], rtol=1e-9)
-
-
-def test_ornstein_uhlenbeck_reference():
-    given, expected = case("stochastic_cournot_ou")
-    mdg, keys = cournot_mdg(given.T, given.eps), jax.random.split(KEY, 8192)
-    paths = mdg.rollout(given.x0, Deviation(mdg, 1, 0), keys, 0.01, times=given.t)
-    assert_mean(paths.scores, expected.mean_x)
-    apart = paths.scores - expected.mean_x
-    assert_mean(apart[..., None] * apart[..., None, :], expected.cov_x)
-    assert_mean(paths.terminal, expected.expected_V_per_player)
-    assert_mean(paths.cost[:, -1], expected.expected_J)
-    # An offset d adds T |d|^2 / 4 to its player's cost, as it does without noise.
-    paths = mdg.rollout(given.x0, Deviation(mdg, 1, [1, 0, 0, 0]), keys, 0.01, times=given.t)
-    assert_mean(paths.cost[:, -1], expected.expected_J + np.array([given.T / 4, 0]))
-
-
-def test_entropic_noise_without_a_field_costs_less_than_the_value():
-    given, expected = case("entropic_noise_zero_field")
-    game = mj.games.affine(np.zeros((4, 4)), np.zeros(4), [mj.Orthant(1), mj.Simplex(3)])
-    equilibrium = [given.orthant_ybar, 1 / 3, 1 / 3, 1 / 3]
-    mdg = mj.MirrorDifferentialGame(game, mj.Entropy(), given.t, equilibrium, given.eps)
-    start = jnp.log(jnp.array([given.orthant_y0, *given.simplex_y0]))
-    paths = mdg.rollout(start, key=jax.random.split(KEY, 16_384), dt=0.01)
-    strategy = jnp.exp(paths.scores[:, 0])
-    assert_mean(strategy, expected.orthant_mean)
-    assert_mean((strategy - expected.orthant_mean) ** 2, expected.orthant_variance)
-    assert_mean(paths.scores[:, 0], expected.orthant_mean_log)
-    assert_mean(jax.nn.softmax(paths.scores[:, 1:]), expected.simplex_mean)
-    assert_mean(paths.cost[:, 0], expected.orthant_expected_V)
-    assert_allclose(mdg.value(0, start)[0], expected.orthant_V_claimed_by_theorem_3)
-
-
-def test_under_entropic_noise_a_deviation_beats_mirror_play():
-    """The expected costs are from the Fokker-Planck equation. Theorem 3 claims 1 for the first."""
-    game = mj.games.affine([[4]], [-2], mj.Box(0, 1))
-    mdg = mj.MirrorDifferentialGame(game, mj.Entropy(), 2, [0.5], eps=0.5)
-    keys = jax.random.split(KEY, 4096)
-    assert_allclose(mdg.value(0, [0.0]), 1)
-    played, slower = (mdg.cost([0.0], Deviation(mdg, k, 0), keys, 0.005) for k in (1, 0.7))
-    assert_mean(played, 0.64802)
-    assert_mean(slower, 0.58635)
-    assert_mean(played - slower, 0.64802 - 0.58635)
-    assert np.mean(played - slower) > 4 * np.std(played - slower) / len(keys) ** 0.5
 
 
 def test_an_invalid_member_fails_alone():

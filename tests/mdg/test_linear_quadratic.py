@@ -1,12 +1,11 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
 import mirrorjax as mj
-from tests.mdg.games import COURNOT, cournot_mdg, curved_mdg, finite_mdg
+from tests.mdg.games import COURNOT, cournot_mdg, curved_mdg, finite_mdg, gan_mdg
 from tests.reference import case
 
 
@@ -67,14 +66,15 @@ def test_unequal_players_with_their_own_functions():
     ]
     game = mj.games.continuous(costs, [mj.Reals(1), mj.Reals(2)])
     mirror = mj.Regularizer(lambda y: y @ y + y.sum() ** 2 / 2 + y[0])
-    mdg, x = mj.MirrorDifferentialGame(game, mirror, 2, eps=0.2), jnp.array([1.0, -2, 0.5])
+    mdg = mj.MirrorDifferentialGame(game, mirror, 2, np.array([3, -1, 2]) / 7, eps=0.2)
+    x = np.array([1.0, -2, 0.5])
     solution = mdg.linear_quadratic().solve(0.5)
     assert_allclose(solution.value(x), mdg.value(0.5, x), rtol=1e-10)
     assert_allclose(solution.policy(x), mdg.policy(0.5, x), rtol=1e-10)
 
 
 def test_games_without_the_form_are_refused():
-    gan = mj.MirrorDifferentialGame(mj.games.gaussian_gan([1, -2]), mj.Euclidean(), 2)
+    gan = gan_mdg()
     refused = {"affine": curved_mdg(), "`mj.Reals`": finite_mdg(mj.Entropy()), "convex": gan}
     for message, mdg in refused.items():
         with pytest.raises(ValueError, match=message):

@@ -25,14 +25,14 @@ class Candidate(eqx.Module):
         return self.scale * self.mdg.lyapunov(scores) + self.rate * (HORIZON - t)
 
 
-def verify(scale=1.0, rate=2 * EPS, eps=EPS, shift=0.0, gain=1.0, offset=0.0, **options):
+def verify(scale=1.0, rate=2 * EPS, eps=EPS, shift=0.0, gain=1.0, offset=0.0, speed=1, **options):
     right = cournot_mdg()
-    mdg = mj.MirrorDifferentialGame(
-        right.game, right.mirror, HORIZON, right.equilibrium + shift, eps
-    )
+    mirror = mj.PerPlayer(mj.Quadratic(COURNOT.A1 / speed), mj.Quadratic(COURNOT.A2 / speed))
+    mdg = mj.MirrorDifferentialGame(right.game, mirror, HORIZON, right.equilibrium + shift, eps)
     value = Candidate(mdg, jnp.asarray(scale), jnp.asarray(rate))
     policy = Deviation(mdg, gain, offset)
-    return mdg.verify(KEY, starts=COURNOT.x0, value=value, policy=policy, paths=2048, **options)
+    start = COURNOT.x0 / speed
+    return mdg.verify(KEY, starts=start, value=value, policy=policy, paths=2048, **options)
 
 
 def skipped(report):
@@ -104,10 +104,8 @@ def test_an_unstable_step_cannot_pass_by_its_own_bias():
 
 
 def test_the_default_step_shrinks_for_a_fast_game():
-    game = mj.games.cournot([10], [[1], [2]])
-    mdg = mj.MirrorDifferentialGame(game, mj.Quadratic([[0.05]]), 1.0, eps=EPS)
-    assert "lower `dt`" in str(mdg.verify(KEY, dt=0.01))
-    assert mdg.verify(KEY).passed
+    assert "lower `dt`" in str(verify(speed=20, dt=0.01))
+    assert verify(speed=20).passed
 
 
 class Divergence(eqx.Module):
