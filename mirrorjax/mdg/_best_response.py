@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, final
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
-from numpy.polynomial import chebyshev, legendre
 
 from mirrorjax._arrays import Numbers, as_count, common_float, is_traced, require, require_positive
 from mirrorjax._functions import as_function, expect_shape
@@ -164,14 +162,14 @@ class _Polynomial(eqx.Module):
     feedback: Float[Array, "own n"] | None
 
     def __call__(self, time: Scalar, moved: Vector) -> Vector:
-        degree, s = len(self.coefficients) - 1, 2 * time - 1
-        # Chebyshev's polynomials double in number at each step, which keeps the program short.
-        basis = jnp.stack([jnp.ones_like(s), s])
-        while len(basis) <= degree:
-            basis = jnp.concatenate([basis, 2 * basis[-1] * basis[1:] - basis[-2::-1]])
-        nodes, norms = chebyshev.chebpts1(degree + 1), np.sqrt(2 * np.arange(degree + 1) + 1)
-        change = chebyshev.chebfit(nodes, legendre.legvander(nodes, degree) * norms, degree)
-        basis = matmul(basis[: degree + 1], jnp.asarray(change, s.dtype))
+        s = 2 * time - 1
+
+        def recur(last: tuple[Scalar, Scalar], k: Scalar) -> tuple[tuple[Scalar, Scalar], Scalar]:
+            before, now = last
+            return (now, ((2 * k + 1) * s * now - k * before) / (k + 1)), jnp.sqrt(2 * k + 1) * now
+
+        degrees = jnp.arange(len(self.coefficients), dtype=s.dtype)
+        _, basis = lax.scan(recur, (jnp.zeros_like(s), jnp.ones_like(s)), degrees)
         control = matmul(basis, self.coefficients)
         return control if self.feedback is None else control + matmul(self.feedback, moved)
 
