@@ -95,7 +95,7 @@ def test_all_equilibria_of_a_plane_are_marked_however_many_or_far():
 
 
 def test_equilibria_on_the_edge_of_a_ball_are_marked():
-    game = mj.games.affine(-np.diag([1.0, 2]), [0, 0], mj.Ball(2))
+    game = mj.games.variational(lambda y: -y * np.array([1.0, 2]), mj.Ball(2))
     found = search_equilibria(game, chart_of(game))
     assert rows(found + 0) == [[-1, 0], [0, -1], [0, 0], [0, 1], [1, 0]]
 
