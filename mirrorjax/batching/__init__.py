@@ -16,31 +16,37 @@ from mirrorjax.batching._batched import (
 )
 from mirrorjax.batching._jaxprs import all_equations, hoist, is_eager
 from mirrorjax.batching._keys import as_key, member_keys
-from mirrorjax.batching._loops import isolated, repeat, select, tangent_if_differentiated
+from mirrorjax.batching._loops import constant, decided, if_differentiated, isolated, repeat, select
 from mirrorjax.batching._members import evaluate, map_members
 from mirrorjax.batching._progress import TICKS, report_progress
+from mirrorjax.batching._switches import Switches, find_switches, mode_of
 
 __all__ = [
     "TICKS",
     "AbstractBatched",
     "Leading",
+    "Switches",
     "all_equations",
     "as_key",
     "assemble",
     "batch_shape",
+    "constant",
+    "decided",
     "evaluate",
+    "find_switches",
     "hoist",
+    "if_differentiated",
     "is_eager",
     "isolated",
     "leading",
     "map_arrays",
     "map_members",
     "member_keys",
+    "mode_of",
     "repeat",
     "report_progress",
     "select",
     "stack",
-    "tangent_if_differentiated",
     "units",
     "void_if_invalid",
 ]

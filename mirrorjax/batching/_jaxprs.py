@@ -1,6 +1,7 @@
 """Reading and building jaxprs. What differs between JAX versions is here."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -102,6 +103,21 @@ def counts_down(eqn: JaxprEqn) -> bool:
 
 def _split(items: Sequence[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:
     return list(items[:first]), list(items[first : first + second]), list(items[first + second :])
+
+
+def bind(eqn: JaxprEqn, *inputs: Any) -> Any:
+    """Apply one equation to new inputs."""
+    with eqn.ctx.manager:
+        return eqn.primitive.bind(*inputs, **eqn.primitive.get_bind_params(eqn.params))
+
+
+def trace_needed(fn: Callable[..., Sequence[Array]], *avals: Any) -> ClosedJaxpr:
+    """The jaxpr of `fn`, without what its outputs do not need."""
+    closed = jax.make_jaxpr(fn)(*avals)
+    keep = [False] * len(closed.consts) + [True] * len(avals)
+    used = [True] * len(closed.out_avals)
+    jaxpr, needed, _ = partial_eval.dce_jaxpr_consts(closed.jaxpr, used, instantiate=keep)
+    return ClosedJaxpr(jaxpr, list(itertools.compress(closed.consts, needed)))
 
 
 def hoist(fn: Callable[..., PyTree], *args: PyTree) -> tuple[Callable[..., PyTree], list[Array]]:

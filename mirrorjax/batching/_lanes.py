@@ -15,7 +15,14 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
 from mirrorjax.batching import _array_rules
-from mirrorjax.batching._jaxprs import called_jaxpr, counts_down, shape_of, split_scan, split_while
+from mirrorjax.batching._jaxprs import (
+    bind,
+    called_jaxpr,
+    counts_down,
+    shape_of,
+    split_scan,
+    split_while,
+)
 from mirrorjax.batching._kernels import as_one_kernel, may_be_one_kernel
 from mirrorjax.batching._platforms import Platform
 from mirrorjax.batching._progress import progress_p
@@ -83,7 +90,7 @@ class Tile:
             return self._shared(eqn, inputs)
         if name in _array_rules.ELEMENTWISE:
             shape = (*shape_of(eqn.outvars[0]), self.width)
-            return _bind(
+            return bind(
                 eqn, *(_spread(x, lanes, shape) for x, lanes in zip(inputs, varying, strict=True))
             )
         if name == "dot_general":
@@ -93,7 +100,7 @@ class Tile:
         if results is not None:
             return results
         return jax.vmap(
-            lambda *xs: _bind(eqn, *xs),
+            lambda *xs: bind(eqn, *xs),
             in_axes=tuple(
                 jnp.ndim(x) - 1 if lanes else None for x, lanes in zip(inputs, varying, strict=True)
             ),
@@ -128,7 +135,7 @@ class Tile:
         if name == "threefry2x32":
             return _array_rules.threefry(*inputs)
         if not (self.in_kernel and _array_rules.is_unrolled(eqn)):
-            return _bind(eqn, *inputs)
+            return bind(eqn, *inputs)
         rule: Any = _array_rules.dot if name == "dot_general" else _array_rules.RULES[name]
         return rule(*(jnp.expand_dims(x, -1) for x in inputs), **eqn.params).squeeze(-1)
 
@@ -238,11 +245,6 @@ _CONTROL_FLOW = {"scan": Tile._scan, "while": Tile._while, "cond": Tile._cond}
 
 def _has_lanes(value: Any, atom: Any) -> bool:
     return jnp.ndim(value) > atom.aval.ndim
-
-
-def _bind(eqn: JaxprEqn, *inputs: Any) -> Any:
-    with eqn.ctx.manager:
-        return eqn.primitive.bind(*inputs, **eqn.primitive.get_bind_params(eqn.params))
 
 
 def _spread(x: Any, has_lanes: bool, shape: tuple[int, ...]) -> Array:

@@ -1,5 +1,6 @@
 """Loops for one member that stay fast in a batch and can be differentiated in both modes."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,14 +9,17 @@ import jax
 import jax.numpy as jnp
 from equinox.internal import unvmap_any
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Int, PyTree
 
-from mirrorjax.batching._jaxprs import hoist
+from mirrorjax.batching._jaxprs import hoist, open_closure
 from mirrorjax.batching._primitive import members_p
 from mirrorjax.batching._progress import report_progress
 
 State = TypeVar("State")
+
+_DECISION = "decision"
 
 
 def repeat(
@@ -30,8 +34,8 @@ def repeat(
 
     Where it is known, `going` gives the number of steps left, which lets the loop be counted.
     When differentiated it stops after about `bound` steps, going or not, and stores about
-    `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`. None promises that it will
-    not be differentiated.
+    `2 sqrt(bound)` states, if the heavy part of `step` is `isolated`, beside what each step has
+    `decided`. None promises that it will not be differentiated.
     """
     if bound is None:
         return _repeat_freely(going, step, state, ticks)
@@ -75,20 +79,38 @@ def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callabl
 
 
 def _repeat_in_segments(going: Callable, step: Callable, state: State, bound: int) -> State:
-    def unless_done(advance: Callable[[State], State]) -> Callable[[State], State]:
-        # Skipping for the whole tile, not by member, keeps what members share out of the lanes.
-        return lambda s: lax.cond(unvmap_any(going(s) > 0), advance, lambda s: s, s)
+    length, counted = math.isqrt(bound), going(state).dtype != bool
+    checkpoint = functools.partial(
+        jax.checkpoint, policy=jax.checkpoint_policies.save_only_these_names(_DECISION)
+    )
+
+    def unless_done(advance: Callable[[State, Array], State]) -> Callable[[State], State]:
+        def skip_or_advance(state: State) -> State:
+            due = going(state) > 0 if counted else decided(going(state))
+            # Skipping for the whole tile, not by member, keeps what members share out of the lanes.
+            return lax.cond(unvmap_any(due), advance, lambda state, _: state, state, due)
+
+        return skip_or_advance
 
     def times(count: int, advance: Callable[[State], State]) -> Callable[[State], State]:
         return lambda s: lax.scan(lambda s, _: (advance(s), None), s, length=count)[0]
 
-    def once(state: State) -> State:
-        return select(going(state) > 0, step(state), state)
+    def once(state: State, due: Array) -> State:
+        return select(due, step(state), state)
 
     # A counted loop wastes part of its last segment, rather than branch at every step.
-    length, counted = math.isqrt(bound), going(state).dtype != bool
-    segment = jax.checkpoint(times(length, once if counted else unless_done(once)))
-    return times(math.ceil(bound / length), jax.checkpoint(unless_done(segment)))(state)
+    each = (lambda s: once(s, going(s) > 0)) if counted else unless_done(once)
+    segment = checkpoint(times(length, each))
+    return times(math.ceil(bound / length), checkpoint(unless_done(lambda s, _: segment(s))))(state)
+
+
+def decided(choice: Array) -> Array:
+    """`choice`, as a constant that a gradient through `repeat` stores and replays.
+
+    Computed again, with other rounding, it might come out otherwise. The steps would then no longer
+    lead to the next stored state.
+    """
+    return checkpoint_name(lax.stop_gradient(choice), _DECISION)
 
 
 def select(condition: Bool[Array, ""], chosen: State, other: State) -> State:
@@ -108,23 +130,22 @@ def isolated(fn: Callable[[], State]) -> State:
     return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
 
-def tangent_if_differentiated(
-    fn: Callable[[Array], State], point: Array, direction: Array
-) -> State:
-    """The derivative of `fn` along `direction` if the member is being differentiated, else zeros.
+def constant(fn: Callable[[], State]) -> State:
+    """`fn()`, which derivatives neither enter nor leave."""
+    pure, held = hoist(fn)
+    return pure(lax.stop_gradient(held))
 
-    It counts as a constant either way.
-    """
-    pure, held = hoist(fn, point)
 
-    def zeros(held: list[Array], point: Array, direction: Array) -> State:
-        return jax.tree.map(jnp.zeros_like, jax.eval_shape(pure, held, point))
+def if_differentiated(fn: Callable[[], State]) -> State:
+    """The floats `fn()` if the member is being differentiated, else zeros; constants either way."""
+    program, shapes = jax.make_jaxpr(fn, return_shape=True)()
+    pure, held = open_closure(program)
 
-    def tangent(*inputs: Any) -> State:
-        held, point, direction = lax.stop_gradient(inputs)
-        return jax.jvp(lambda x: pure(held, x), (point,), (direction,))[1]
+    def zeros(_: list[Array]) -> list[Array]:
+        return [jnp.zeros(x.shape, x.dtype) for x in jax.tree.leaves(shapes)]
 
-    return _differentiated_as(zeros, tangent)(held, point, direction)
+    values = _differentiated_as(zeros, lambda held: pure(*lax.stop_gradient(held)))(held)
+    return jax.tree.unflatten(jax.tree.structure(shapes), lax.stop_gradient(values))
 
 
 def _differentiated_as(

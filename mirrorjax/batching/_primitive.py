@@ -7,18 +7,18 @@ before they are masked, and a gradient needs memory for one tile at a time.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.core import ShapedArray
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
-from jax.interpreters import ad, batching, mlir, partial_eval
+from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 from mirrorjax.batching._cores import run_eagerly
-from mirrorjax.batching._jaxprs import shaped
+from mirrorjax.batching._jaxprs import shaped, trace_needed
 from mirrorjax.batching._platforms import ACCELERATOR, CPU
 from mirrorjax.batching._tiles import run_batch
 
@@ -89,15 +89,15 @@ def _differentiate(program: ClosedJaxpr, moved: Mask) -> tuple[ClosedJaxpr, Clos
         return [*outputs, *_pick(changes, tuple(map(_is_float, outputs)))]
 
     tangent_avals = _pick(program.in_avals, moved)
-    both = jaxpr_as_fun(_trace(jvp, *program.in_avals, *tangent_avals))
+    both = jaxpr_as_fun(trace_needed(jvp, *program.in_avals, *tangent_avals))
     outputs = len(program.out_avals)
 
     def primal(*args: Array) -> list[Array]:
         return both(*args, *map(jnp.zeros_like, _pick(args, moved)))[:outputs]
 
     return (
-        _trace(primal, *program.in_avals),
-        _trace(lambda *args: both(*args)[outputs:], *program.in_avals, *tangent_avals),
+        trace_needed(primal, *program.in_avals),
+        trace_needed(lambda *args: both(*args)[outputs:], *program.in_avals, *tangent_avals),
     )
 
 
@@ -123,7 +123,7 @@ def _transpose(
 def _transposed(program: ClosedJaxpr, linear: Mask, used: Mask) -> ClosedJaxpr:
     known_avals = _pick(program.in_avals, _invert(linear))
     needed = jaxpr_as_fun(
-        _trace(lambda *args: _pick(jaxpr_as_fun(program)(*args), used), *program.in_avals)
+        trace_needed(lambda *args: _pick(jaxpr_as_fun(program)(*args), used), *program.in_avals)
     )
 
     def pull_back(*args: Array) -> Sequence[Array]:
@@ -137,16 +137,7 @@ def _transposed(program: ClosedJaxpr, linear: Mask, used: Mask) -> ClosedJaxpr:
         matters = functools.reduce(jnp.logical_or, [jnp.any(x != 0) for x in cotangents])
         return [jnp.where(matters | jnp.isfinite(x), x, 0) for x in pulled]
 
-    return _trace(pull_back, *known_avals, *_pick(program.out_avals, used))
-
-
-def _trace(fn: Callable[..., Sequence[Array]], *avals: Any) -> ClosedJaxpr:
-    """The jaxpr of `fn`, without what its outputs do not need."""
-    closed = jax.make_jaxpr(fn)(*avals)
-    keep = [False] * len(closed.consts) + [True] * len(avals)
-    used = [True] * len(closed.out_avals)
-    jaxpr, needed, _ = partial_eval.dce_jaxpr_consts(closed.jaxpr, used, instantiate=keep)
-    return ClosedJaxpr(jaxpr, _pick(closed.consts, tuple(needed)))
+    return trace_needed(pull_back, *known_avals, *_pick(program.out_avals, used))
 
 
 def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:

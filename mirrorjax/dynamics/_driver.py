@@ -3,7 +3,6 @@
 import abc
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -32,7 +31,7 @@ class Walk(NamedTuple):
     cursor: PyTree
 
 
-class AbstractStepper(eqx.Module):
+class AbstractStepper(abc.ABC):
     """How one member moves through time."""
 
     @abc.abstractmethod

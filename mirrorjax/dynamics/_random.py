@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.extend.random import threefry2x32_p
-from jaxtyping import Array, Float32, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Float32, Int, PRNGKeyArray, UInt32
 
 Stream = UInt32[Array, " 2"]
 
@@ -44,6 +45,33 @@ class Draws(NamedTuple):
         radius = jnp.where(size < 0, -radius, radius)
         pairs = radius * _quarter_sine(jnp.stack([angle, 1 - jnp.abs(angle)]))
         return pairs.ravel()[:count].reshape(shape)
+
+    def brownian(
+        self, shape: tuple[int, ...], times: Float[Array, " T"]
+    ) -> Float32[Array, "T ..."]:
+        """Brownian paths that end at `normal(shape)` at time 1, at `times` up to that.
+
+        Levy's construction fills in one midpoint after another, so that a value does not depend on
+        which others are asked for.
+        """
+
+        def halve(state: tuple) -> tuple:
+            part, spread, place, left, right = state
+            middle = (left + right) / 2 + spread * self.refined(part).normal(shape)
+            late = place >= 0.5
+            ends = jnp.where(late, middle, left), jnp.where(late, right, middle)
+            return 2 * part + late, spread * 0.5**0.5, 2 * place - late, *ends
+
+        def at(time: Array) -> Array:
+            whole = self.normal(shape)
+            _, _, place, left, right = lax.while_loop(
+                lambda state: (state[2] > 0) & (state[2] < 1) & (state[0] < CELLS),
+                halve,
+                (jnp.int32(1), jnp.float32(0.5), time, jnp.zeros_like(whole), whole),
+            )
+            return jnp.where(place >= 0.5, right, left)
+
+        return lax.map(at, times.astype(jnp.float32))
 
     def uniform(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
         """Odd multiples of 2^-24, between 0 and 1."""

@@ -244,16 +244,22 @@ class Options(AbstractOptioned):
 
 def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:
     """Whether every `Setting` in one member's `tree` has an allowed value at `time`."""
-    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Setting))
-    return jnp.all(
-        jnp.array([jnp.isfinite(x.at(time)).all() for x in nodes if isinstance(x, Setting)], bool)
-    )
+    return jnp.all(jnp.array([jnp.isfinite(x.at(time)).all() for x in _find(Setting, tree)], bool))
 
 
 def has_function(tree: PyTree) -> bool:
     """Whether a schedule in `tree` is a user's function, which might do anything."""
-    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Multiple))
-    return any(isinstance(node, Multiple) for node in nodes)
+    return bool(_find(Multiple, tree))
+
+
+def may_jump(tree: PyTree) -> list[Setting]:
+    """The `Setting`s in `tree` that are not known to be smooth in time."""
+    return [each for each in _find(Setting, tree) if _find(Multiple | Piecewise, each)]
+
+
+def _find(kind: Any, tree: PyTree) -> list[Any]:
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, kind))
+    return [node for node in nodes if isinstance(node, kind)]
 
 
 def as_schedules(

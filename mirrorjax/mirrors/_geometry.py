@@ -16,6 +16,8 @@ from mirrorjax.mirrors._kernel import AbstractKernel, Kick
 Mirrors = AbstractMirror | Players[AbstractMirror]
 """One map for all players, or one each."""
 
+_ROUNDINGS = 8  # by which a choice may miss the bound that it meets
+
 
 def as_mirrors(mirror: Mirrors | PerPlayer, space: Space) -> Mirrors:
     """Check the `mirror` argument, and stack the maps of a `PerPlayer`."""
@@ -81,6 +83,11 @@ class Geometry(eqx.Module):
         """The most normal draws that a kernel's `diffuse` needs for each coordinate."""
         return max(kernel.normals for kernel in self.kernels)
 
+    @property
+    def has_kinks(self) -> bool:
+        """Whether any player's choices may meet the boundary."""
+        return any(kernel.has_kinks for kernel in self.kernels)
+
     def per_coordinate(self, fn: Callable[..., Array | float], *profiles: Array) -> Vector:
         """The profile whose part for each player is `fn(its kernel, *its parts)`."""
         return self.layout.per_coordinate(
@@ -108,6 +115,16 @@ class Geometry(eqx.Module):
     def steep_players(self) -> Bool[Array, " N"]:
         """Whose score is infinite on the boundary."""
         return self.layout.per_player(lambda kernel: kernel.is_steep(), self.kernels)
+
+    def active_bounds(self, strategy: Vector) -> list[Bool[Array, "players bounds"]]:
+        """Which bounds `strategy` meets, for each group whose choice map has a kink there."""
+
+        def active(kernel: AbstractKernel, part: Vector) -> Array:
+            size = kernel.domain.slack(kernel.domain.interior()) if kernel.domain.bounded else 0
+            return kernel.domain.slack(part) <= _ROUNDINGS * jnp.finfo(part.dtype).eps * size
+
+        pairs = zip(self.kernels, self.layout.gather(strategy), strict=True)
+        return [eqx.filter_vmap(active)(*pair) for pair in pairs if pair[0].has_kinks]
 
     def diffuse(self, score: Vector, normals: Float[Array, "draws n"]) -> Kick:
         """The score after the noise alone has run for a step, the variance of `normals`."""

@@ -30,6 +30,10 @@ class Intervals(AbstractKernel):
             domain.high - domain.low, *own
         )
 
+    @property
+    def has_kinks(self) -> bool:
+        return self.sides.has_kinks
+
     def choice(self, score: Vector) -> Vector:
         distances = self._each("choice", _two_scores(score))
         return jnp.where(

@@ -43,6 +43,11 @@ class AbstractKernel(eqx.Module):
     normals: ClassVar[int] = 1
     """How many normal draws `diffuse` needs for each coordinate."""
 
+    @property
+    def has_kinks(self) -> bool:
+        """Whether choices may meet the boundary, where the choice map is not smooth."""
+        return not (self.steep or isinstance(self.domain, AbstractUnconstrained))
+
     @abc.abstractmethod
     def choice(self, score: Vector) -> Vector:
         """`Q(x) = argmax <x, y> - h(y)`."""

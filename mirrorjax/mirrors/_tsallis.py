@@ -66,6 +66,10 @@ class _AbstractTsallis(AbstractKernel):
     steep: ClassVar[bool] = True
     normals: ClassVar[int] = 2
 
+    @property
+    def has_kinks(self) -> bool:
+        return True  # where q is above 1
+
     @abc.abstractmethod
     def _log_choice(self, score: Vector) -> Vector: ...
 

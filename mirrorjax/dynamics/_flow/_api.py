@@ -87,8 +87,8 @@ def flow(
         solver: A diffrax solver. The default is Tsit5; with noise it is Euler-Maruyama, or a step
             that stays positive for Hessian noise under a steep map.
         rtol: With `atol`, the tolerance of adaptive and implicit steps: by default 1e-9 in float64
-            and 1e-6 in float32.
-        atol: See `rtol`.
+            and 1e-6 in float32, or 1e-7 under a map that can reach the boundary.
+        atol: See `rtol`. Unless it is given, steps also resolve a motion that is far smaller.
         max_steps: A member that needs more steps fails. By default there is no limit, except 4,096
             between recorded times when differentiating through an unknown number of steps.
         temperature: Divides the scores before the choice map.
@@ -99,6 +99,9 @@ def flow(
         record: What to keep: names, and dicts of functions of the state or `FirstTime`s. The
             default is `["strategies", "scores"]`.
         progress: Show a progress bar.
+
+    Returns:
+        A `Run`, whose records have the shape `(*batch, T, ...)`.
     """
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
     arguments["rate"] = as_setting(rate, "rate", game.space)
@@ -133,6 +136,7 @@ def flow(
         dtype=dtype,
         rounding=float(max(jnp.finfo(x).eps for x in (dtype, *(x.dtype for x in grid)))),
         times_may_move=is_traced(grid),
+        most_jumps=step_bound(listed, began, None, max_steps)[0] or 0,
     )
     records = Records(record, adaptive=dt is None)
     values, end = map_members(

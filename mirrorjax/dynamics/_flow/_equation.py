@@ -1,19 +1,22 @@
 """One member's differential equation, and one step of it through diffrax."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, final
 
 import diffrax
-import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from mirrorjax._linalg import matmul
 from mirrorjax.batching import isolated
 from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._flow._jumps import Jumps, Visited
+from mirrorjax.dynamics._flow._pieces import Piece, Pieces
 from mirrorjax.dynamics._flow._solvers import PositiveStep, Unrolled
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._random import Draws, Stream
@@ -29,8 +32,22 @@ Flat = Float[Array, " flat"]
 class _Origin(NamedTuple):
     """Where the solver counts times and scores from."""
 
+    piece: Piece | None
     time: Scalar | float = 0.0
     score: Vector | float = 0.0
+
+    def time_at(self, elapsed: Any) -> Scalar:
+        """The time that the schedules see."""
+        time = self.time + elapsed
+        return time if self.piece is None else self.piece.clamp(time)
+
+
+class Cell(NamedTuple):
+    """The step of the grid whose Brownian path a step follows."""
+
+    number: Int[Array, ""]  # which keys its draws
+    length: Scalar
+    since: Scalar | None = None  # where the step begins in it, unless it is the whole
 
 
 class Step(NamedTuple):
@@ -40,10 +57,12 @@ class Step(NamedTuple):
     error: Flat | None
     solver_state: PyTree
     solved: Bool[Array, ""]
+    visited: Visited | None
 
 
 @final
-class Equation(eqx.Module):
+@dataclasses.dataclass(frozen=True)
+class Equation:
     """`dx = -rate G dt + sigma dW`, together with the integrals that `records` keep."""
 
     learner: Learner
@@ -52,11 +71,34 @@ class Equation(eqx.Module):
     stream: Stream | None
     records: Records
     solver: diffrax.AbstractSolver
-    differentiable: bool = eqx.field(static=True)
+    jumps: Jumps | None
+    pieces: Pieces | None
+    differentiable: bool
+    piece: Piece | None = None
+
+    def within(self, piece: Piece | None) -> "Equation":
+        """The equation with the schedules of `piece`, also where a step ends on its edge."""
+        return dataclasses.replace(self, piece=piece)
+
+    def first_piece(self, point: Point) -> Piece | None:
+        """That in which a run sets out from `point`, if its schedules have pieces."""
+        return self.pieces and self.pieces.beginning_at(point.time)
+
+    def onward(self, step: Step, ends_piece: Any, length: Scalar) -> tuple[Piece | None, PyTree]:
+        """The piece and the solver's state for a step of `length` after `step`."""
+        pieces, piece = self.pieces, self.piece
+        if pieces is None or piece is None:
+            return None, step.solver_state
+
+        def begin_anew() -> tuple[Piece, PyTree]:
+            following = pieces.beginning_at(piece.following)
+            return following, self.within(following).begin(step.point, length)
+
+        return lax.cond(ends_piece, begin_anew, lambda: (piece, step.solver_state))
 
     def velocity(self, time: Scalar, score: Vector) -> Vector:
         """The drift of the score."""
-        return self._drift(time, score)[: self.size]
+        return self._drift(State(self.learner, time, score), score)[: self.size]
 
     def state(self, point: Point, time_may_move: bool) -> State:
         """What records see of `point`."""
@@ -78,29 +120,38 @@ class Equation(eqx.Module):
 
     def begin(self, point: Point, length: Scalar) -> PyTree:
         """The solver's own state, before a step of `length`."""
-        terms = self._terms(_Origin(), length, jnp.int32(0))
+        terms = self._terms(_Origin(self.piece), length, Cell(jnp.int32(0), length))
         return self.solver.init(
             terms, point.time, point.time + length, flatten(point.score, point.memory.totals), None
         )
 
     def error_order(self) -> float:
         """The power of the step in the error estimate."""
-        return float(self.solver.error_order(diffrax.ODETerm(self._field(_Origin()))))  # pyright: ignore[reportArgumentType]
+        return float(self.solver.error_order(diffrax.ODETerm(self._field(_Origin(None)))))  # pyright: ignore[reportArgumentType]
 
     def step(
-        self,
-        point: Point,
-        length: Scalar,
-        end: Scalar,
-        solver_state: PyTree,
-        number: Int[Array, ""],
+        self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, cell: Cell | None
     ) -> Step:
-        """Step by `length` to the time `end`, with the random draws of step `number`."""
-        step = functools.partial(self.plain_step, point, length, end, solver_state, number)
-        return isolated(step) if self.differentiable else step()
+        """Step by `length` to the time `end`, with the noise of `cell`."""
+        plain = functools.partial(self.plain_step, point, length, end, solver_state, cell)
+        if not self.differentiable:
+            return plain()
+
+        def watched() -> Step:
+            step = plain()
+            if self.jumps is None or step.visited is None:
+                return step
+            after = step.point
+            score, totals = self.jumps.without_slope(
+                (after.score, after.memory.totals), step.visited
+            )
+            after = after._replace(score=score, memory=after.memory._replace(totals=totals))
+            return step._replace(point=after, visited=lax.stop_gradient(step.visited))
+
+        return isolated(watched)
 
     def plain_step(
-        self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, number: Array
+        self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, cell: Cell | None
     ) -> Step:
         """`step`, as seen through by autodiff."""
         # A one-step method starts each step from zero, where rounding is least.
@@ -109,12 +160,17 @@ class Equation(eqx.Module):
         )
         positive = isinstance(self.solver, PositiveStep)
         score, lost = point.score, point.lost
-        origin = _Origin(point.time, 0.0 if positive else score) if local else _Origin()
+        origin = _Origin(self.piece)
+        origin = (
+            origin._replace(time=point.time, score=0.0 if positive else score) if local else origin
+        )
+        # Other solvers take their stages inside a loop, where they cannot be seen.
+        stages: list[Vector] | None = [] if isinstance(self.solver, Unrolled) else None
         start = jnp.zeros_like(length) if local else point.time
         whole = flatten(score, point.memory.totals)
         before = jnp.zeros_like(whole) if local else whole
         after, error, _, solver_state, result = self.solver.step(
-            self._terms(origin, length, number),
+            self._terms(origin, length, cell, stages),
             start,
             start + length,
             (whole, before) if positive else before,
@@ -132,25 +188,50 @@ class Equation(eqx.Module):
         increments = _totals_in((after - before)[self.size :], point.memory.totals)
         memory = self.records.watch(point.memory.add(increments), State(self.learner, end, score))
         solved = result == diffrax.RESULTS.successful
-        return Step(Point(end, score, memory, lost), error, solver_state, solved)
+        reached = Point(end, score, memory, lost)
+        return Step(reached, error, solver_state, solved, self._visited(point, stages, reached))
 
-    def _drift(self, time: Scalar, score: Vector) -> Flat:
-        state = State(self.learner, time, score)
-        velocity = -self.rate.at(time) * self.learner.signal(time, score, state.outcome.gradient)
-        return flatten(velocity, self.records.integrands(state))
+    def _visited(self, start: Point, stages: list[Vector] | None, end: Point) -> Visited | None:
+        if self.jumps is None:
+            return None
+        first, last = (
+            self.learner.strategy(_Origin(self.piece).time_at(x.time), x.score)
+            for x in (start, end)
+        )
+        return jnp.stack([first, *(stages or []), last])
 
-    def _field(self, origin: _Origin) -> Callable[[Any, Flat, None], Flat]:
-        return lambda t, y, _: self._drift(origin.time + t, origin.score + y[: self.size])
+    def _drift(self, state: State, score: Vector) -> Flat:
+        signal = self.learner.signal(state.time, score, state.outcome.gradient)
+        return flatten(-self.rate.at(state.time) * signal, self.records.integrands(state))
+
+    def _field(
+        self, origin: _Origin, stages: list[Vector] | None = None
+    ) -> Callable[[Any, Flat, None], Flat]:
+        def field(elapsed: Any, flat: Flat, _: None) -> Flat:
+            score = origin.score + flat[: self.size]
+            state = State(self.learner, origin.time_at(elapsed), score)
+            if stages is not None:
+                stages.append(state.strategy)
+            return self._drift(state, score)
+
+        return field
 
     def _terms(
-        self, origin: _Origin, length: Scalar, number: Int[Array, ""]
+        self, origin: _Origin, length: Scalar, cell: Cell | None, stages: list[Vector] | None = None
     ) -> diffrax.AbstractTerm:
-        drift = diffrax.ODETerm(self._field(origin))
-        if self.noise is None or self.stream is None:
+        drift = diffrax.ODETerm(self._field(origin, stages))
+        if self.noise is None or self.stream is None or cell is None:
             return drift
-        shape = (self._draws(), self.noise.width(self.learner))
-        normals = Draws(self.stream, number).normal(shape).astype(length.dtype)
-        increments = jnp.sqrt(length) * normals
+        draws, shape = (
+            Draws(self.stream, cell.number),
+            (self._draws(), self.noise.width(self.learner)),
+        )
+        if cell.since is None:
+            normals = draws.normal(shape)
+        else:
+            shares = jnp.stack([cell.since, cell.since + length]) / cell.length
+            normals = jnp.diff(draws.brownian(shape, lax.stop_gradient(shares)), axis=0)[0]
+        increments = jnp.sqrt(cell.length) * normals.astype(length.dtype)
         return diffrax.MultiTerm(
             drift, _NoiseTerm(self.learner, self.noise, origin, length, increments)
         )
@@ -192,7 +273,7 @@ class _NoiseTerm(diffrax.AbstractTerm):
 
     def vf_prod(self, t: Any, y: Flat, args: None, control: Vector) -> Flat:
         size = len(self.learner.pinned)
-        time, score = self.origin.time + t, self.origin.score + y[:size]
+        time, score = self.origin.time_at(t), self.origin.score + y[:size]
         kick = self.noise.apply(self.learner, time, score, control)
         return jnp.concatenate(
             [jnp.where(self.learner.pinned == 0, kick, 0), jnp.zeros_like(y[size:])]
@@ -209,5 +290,5 @@ class _NoiseTerm(diffrax.AbstractTerm):
     def kick(self, t: Any, y: Flat) -> tuple[Flat, Flat]:
         """The state after the noise alone, as `PositiveStep` holds it."""
         score, rest = jnp.split(y, [len(self.learner.pinned)])
-        base, change = self.noise.kick(self.learner, self.origin.time + t, score, self.increments)
+        base, change = self.noise.kick(self.learner, self.origin.time_at(t), score, self.increments)
         return jnp.concatenate([base, rest]), jnp.concatenate([change, jnp.zeros_like(rest)])

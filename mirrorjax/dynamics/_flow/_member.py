@@ -13,18 +13,19 @@ from mirrorjax.dynamics._driver import MOST_STEPS, Plan, follow
 from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
 from mirrorjax.dynamics._flow._equation import Equation
 from mirrorjax.dynamics._flow._fixed import FixedSteps
+from mirrorjax.dynamics._flow._jumps import Jumps
+from mirrorjax.dynamics._flow._motion import Aim
+from mirrorjax.dynamics._flow._pieces import LOOKS, Pieces
 from mirrorjax.dynamics._flow._solvers import PositiveStep, check_noise_solver, prepare
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._run import End
-from mirrorjax.dynamics._schedules import has_function
+from mirrorjax.dynamics._schedules import has_function, may_jump
 from mirrorjax.dynamics._start import set_out
 from mirrorjax.dynamics._state import State
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.dynamics.noise import Hessian
 from mirrorjax.dynamics.noise._base import AbstractNoise
-
-_LOOKS = 256  # the fewest steps of a run with a first time, or a schedule given as a function
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Choices:
     dtype: Any
     rounding: float
     times_may_move: bool
+    most_jumps: int  # of schedules between two recorded times, if fixed steps are differentiated
 
 
 def run_member(
@@ -52,8 +54,9 @@ def run_member(
     start, rate, noise, times, dt = (
         numbers.pop(name) for name in ("start", "rate", "noise", "times", "dt")
     )
-    rtol, atol = (_tolerance(numbers.pop(name), choices.dtype) for name in ("rtol", "atol"))
+    tolerances = numbers.pop("rtol"), numbers.pop("atol")
     learner, time, score, lost, status, stream = set_out(start, key, [rate, noise], **numbers)
+    rtol, atol = (_tolerance(given, learner) for given in tolerances)
     valid = [
         jnp.isfinite(times[-1]),
         (jnp.diff(times, prepend=time) >= 0).all(),
@@ -79,17 +82,31 @@ def run_member(
         records.resume(earlier.point) if earlier else records.begin(State(learner, time, score))
     )
 
-    equation = Equation(learner, rate, noise, stream, records, solver, differentiable)
+    shapes_noise = noise is not None and bool(may_jump((noise, learner.temperature)))
+    pieces = Pieces.of(
+        may_jump((learner, rate, noise)), times[-1], turns=dt is None, shapes_noise=shapes_noise
+    )
+    jumps = Jumps.of(learner, kinks=dt is None) if dt is None or differentiable else None
+    equation = Equation(
+        learner, rate, noise, stream, records, solver, jumps, pieces, differentiable
+    )
+    plan = choices.plan
     if dt is None:
         unit = learner.geometry.per_coordinate(lambda own: own.score_unit()).astype(score.dtype)
         # An error estimate cannot see what a function of time does between the stages of a step.
         blind = bool(records.first_times) or has_function((learner, rate))
-        longest = jax.lax.stop_gradient(times[-1] - time) / _LOOKS if blind else None
-        stepper = AdaptiveSteps(equation, rtol, atol, unit, longest, choices.times_may_move)
+        longest = jax.lax.stop_gradient(times[-1] - time) / LOOKS if blind else None
+        aim = None
+        if tolerances[1] is None:
+            cooled = unit * learner.temperature.at(time)
+            aim = Aim.of(jnp.maximum(rtol, atol), equation.error_order(), cooled, learner.pinned)
+        stepper = AdaptiveSteps(equation, rtol, atol, unit, longest, aim, choices.times_may_move)
     else:
         stepper = FixedSteps(equation, dt, choices.rounding, choices.times_may_move)
+        if pieces is not None and plan.bound is not None:
+            plan = plan._replace(bound=plan.bound + choices.most_jumps, bound_is_loose=True)
     walk = stepper.begin(Point(time, score, memory, lost), status, earlier and earlier.stepper)
-    values, end = follow(learner, stepper, walk, records, times, max_steps, choices.plan)
+    values, end = follow(learner, stepper, walk, records, times, max_steps, plan)
     return values, end._replace(stream=stream)
 
 
@@ -103,8 +120,10 @@ def _align_clock(start: Any, first: Array, dtype: Any) -> Any:
     return start._replace(point=start.point._replace(time=time))
 
 
-def _tolerance(given: Array | None, dtype: Any) -> Array:
-    default = {64: 1e-9, 32: 1e-6}.get(jnp.finfo(dtype).bits, 1e-2)
+def _tolerance(given: Array | None, learner: Learner) -> Array:
+    # On the boundary an orbit's period changes fast with its size, so errors grow into lags.
+    dtype, single = learner.pinned.dtype, 1e-7 if learner.geometry.has_kinks else 1e-6
+    default = {64: 1e-9, 32: single}.get(jnp.finfo(dtype).bits, 1e-2)
     return jnp.asarray(default, dtype) if given is None else given
 
 

@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import PyTree
 
-from mirrorjax.batching import all_equations, tangent_if_differentiated
+from mirrorjax.batching import all_equations, if_differentiated
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._equation import Equation
 from mirrorjax.dynamics._records import Point
@@ -33,20 +33,18 @@ def advance_probe(
     probe: Vector,
     unit: Vector,
     tolerance: Scalar,
-    number: Int[Array, ""],
 ) -> tuple[Vector, Vector]:
     """The probe after a step, and its error in tolerances; both in the `unit` of each score."""
 
     def step(score: Vector) -> tuple[Vector, Vector]:
         start = point._replace(score=score)
-        taken = equation.plain_step(
-            start, length, point.time + length, equation.begin(start, length), number
-        )
+        state = equation.begin(start, length)
+        taken = equation.plain_step(start, length, point.time + length, state, None)
         assert taken.error is not None
         return taken.point.score, taken.error[: len(score)]
 
     alike = step if _has_forward_mode(equation, point) else _linearised(step, point.score)
-    moved, error = tangent_if_differentiated(alike, point.score, probe * unit)
+    moved, error = if_differentiated(lambda: jax.jvp(alike, (point.score,), (probe * unit,))[1])
     error = error - equation.learner.game.space.score_shift(error)
     moved, error = (jnp.where(equation.learner.pinned == 0, x / unit, 0) for x in (moved, error))
     size = jnp.maximum(jnp.abs(moved).max(), 1)

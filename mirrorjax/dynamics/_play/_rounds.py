@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple, final
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -69,6 +68,7 @@ class _Round(NamedTuple):
 
 
 @final
+@dataclasses.dataclass(frozen=True)
 class Rounds(AbstractStepper):
     """Round `k` is the state after `k` updates."""
 
@@ -78,8 +78,8 @@ class Rounds(AbstractStepper):
     rule: AbstractRule
     stream: Stream | None
     records: Records
-    choices: Choices = eqx.field(static=True)
-    differentiable: bool = eqx.field(static=True)
+    choices: Choices
+    differentiable: bool
 
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
         blank = (self.oracle.remember(len(point.score), point.score.dtype),) * self.rule.queries

@@ -1,0 +1,133 @@
+"""Kinks and jumps of the field in the strategies.
+
+A solver's error estimate assumes that there are none. Autodiff does not see that a jump comes
+sooner or later as the path moves.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from mirrorjax._arrays import unknown_slope
+from mirrorjax.batching import Switches, find_switches, hoist, if_differentiated, mode_of
+from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._learner import Learner
+
+Visited = Float[Array, "points n"]
+"""The strategies at the ends of a step, and at its stages."""
+
+T = TypeVar("T")
+
+_UNDERESTIMATE = 100  # how far the error of a step across a kink may exceed its estimate
+_SAFETY = 0.7
+_CALM = 3  # steps
+_WIDER = 64  # the stretches on either side of a switch that it is compared with
+_ROUNDINGS = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Jumps:
+    """Watches one member's steps for the bounds of its maps, and the switches of its game."""
+
+    learner: Learner
+    switches: Callable[[Vector], Switches] | None
+
+    @classmethod
+    def of(cls, learner: Learner, *, kinks: bool) -> "Jumps | None":
+        """None if there is nothing to watch. Without `kinks`, the maps do not count."""
+        switches = find_switches(learner.levelled.operator, learner.pinned)
+        kinks = kinks and learner.geometry.has_kinks
+        return cls(learner, switches) if kinks or switches else None
+
+    def meets_bound(self, visited: Visited) -> Bool[Array, ""]:
+        """Whether a strategy reached the boundary or left it."""
+        modes = jax.vmap(lambda y: mode_of(self.learner.geometry.active_bounds(y)))(visited)
+        return (modes != modes[0]).any()
+
+    def meets_switch(self, visited: Visited) -> Bool[Array, ""]:
+        """Whether the pseudogradient passed from one formula to another."""
+        return self._switched(visited).any()
+
+    def without_slope(self, values: T, visited: Visited) -> T:
+        """`values`, whose derivatives are NaN if the pseudogradient jumped."""
+        if (switches := self.switches) is None:
+            return values
+        _, held = hoist(lambda: switches(visited[0]))  # the strategies among them
+        causes = sum(x.sum() for x in held if eqx.is_inexact_array(x))
+        jumped = if_differentiated(lambda: self._jumped(visited).astype(visited.dtype)) > 0
+        slope = unknown_slope(jnp.asarray(causes, visited.dtype), jumped)
+        return jax.tree.map(lambda x: x + slope, values)
+
+    def _switched(self, visited: Visited) -> Bool[Array, " points"]:
+        if (switches := self.switches) is None:
+            return jnp.zeros(len(visited), bool)
+        modes = jax.vmap(lambda y: switches(y).mode)(visited)
+        return modes != modes[0]
+
+    def _jumped(self, visited: Visited) -> Bool[Array, ""]:
+        switches, switched = self.switches, self._switched(visited)
+        assert switches is not None
+
+        def halve(_: Array, ends: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
+            middle = (ends[0] + ends[1]) / 2
+            same = switches(middle).mode == switches(ends[0]).mode
+            return jnp.where(same, middle, ends[0]), jnp.where(same, ends[1], middle)
+
+        def look_closely() -> Bool[Array, ""]:
+            ends = visited[0], visited[jnp.argmax(switched)]
+            ends = lax.fori_loop(0, jnp.finfo(visited.dtype).nmant, halve, ends)
+            return jumps_between(self.learner.levelled.operator, *ends)
+
+        return lax.cond(switched.any(), look_closely, lambda: jnp.bool_(False))
+
+
+class Crossing(NamedTuple):
+    """The search of adaptive steps for a kink or jump, which is then crossed by a short step."""
+
+    ahead: Scalar  # it lies within this time; infinite if none is known
+    short: Scalar  # a step that should cross it accurately
+    calm: Int[Array, ""]  # steps since the game last switched
+
+    @classmethod
+    def none(cls, like: Scalar) -> "Crossing":
+        """Before the first step."""
+        return cls(jnp.full_like(like, jnp.inf), jnp.zeros_like(like), jnp.int32(_CALM))
+
+    def limit(self) -> Scalar:
+        """The longest step to try next."""
+        return jnp.maximum(self.ahead / 2, self.short)
+
+    def after(
+        self, jumps: Jumps, visited: Visited, length: Scalar, error: Scalar
+    ) -> tuple["Crossing", Bool[Array, ""]]:
+        """The search after a step whose estimated `error` is in tolerances, and if it may stand."""
+        switched = jumps.meets_switch(visited)
+        # A path that slides along a jump crosses it at every step, and those errors do not add up.
+        rough = jumps.meets_bound(visited) | (switched & (self.calm >= _CALM))
+        error = jnp.where(rough, _UNDERESTIMATE * error, error)
+        accurate = error <= 1
+        found = rough & ~accurate & jnp.isfinite(error)
+        ahead = jnp.where(accurate, self.ahead - length, self.ahead)
+        ahead = jnp.where((ahead <= 0) | (accurate & rough), jnp.inf, ahead)
+        calm = jnp.where(switched, 0, jnp.minimum(self.calm + 1, _CALM))
+        return Crossing(
+            ahead=jnp.where(found, length, ahead),
+            # At a kink, the error goes as the square of the step.
+            short=jnp.where(found, _SAFETY * length * lax.rsqrt(error), self.short),
+            calm=jnp.where(accurate, calm, self.calm),
+        ), accurate
+
+
+def jumps_between(fn: Callable[[Array], Vector], near: Array, far: Array) -> Bool[Array, ""]:
+    """Whether `fn` changes more between two close points than its slopes beside them explain."""
+    wider = _WIDER * (far - near)
+    values = jax.vmap(fn)(jnp.stack([near - wider, near, far, far + wider]))
+    before, across, after = jnp.abs(jnp.diff(values, axis=0))
+    rounding = _ROUNDINGS * jnp.finfo(values.dtype).eps * jnp.abs(values[1])
+    return (across > jnp.nan_to_num(before) + jnp.nan_to_num(after) + rounding).any()
