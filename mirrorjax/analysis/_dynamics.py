@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PyTree
 
 from mirrorjax._arrays import Numbers, as_float, as_params, require, require_positive
+from mirrorjax._functions import hold_functions
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics import AdaptiveStep, Run, Start, flow, play
 from mirrorjax.games import AbstractGame, as_game
 from mirrorjax.mirrors import AbstractMirror
 
-_NOT_NUMBERS = ("max_steps", "solver", "key", "oracle")
+_AS_GIVEN = ("max_steps", "solver", "key")
 
 Constant = Numbers | PerPlayer
 
@@ -33,7 +34,7 @@ class Dynamics(eqx.Module):
             raise ValueError("An analysis chooses its own `record`; remove that option.")
         self.game, self.mirror = as_game(game), mirror
         self.options = {
-            name: value if name in _NOT_NUMBERS else as_params(value)
+            name: value if name in _AS_GIVEN else hold_functions(as_params(value), name)
             for name, value in options.items()
             if value is not None
         }

@@ -122,7 +122,7 @@ def run_tiles(
 def _load(operand: Array, aval: ShapedArray, batch: Sequence[int], members: Array) -> Array:
     """The values of `members`, in lanes, from an operand of which each has one `aval`."""
     if operand.dtype != aval.dtype:  # built under float64, and used under float32
-        operand = operand.astype(aval.dtype)
+        operand = lax.convert_element_type(operand, aval.dtype)
     rank = operand.ndim - aval.ndim
     own_batch, shape = operand.shape[:rank], operand.shape[rank:]
     if math.prod(own_batch) == 1:

@@ -31,6 +31,11 @@ class Space(AbstractPlayers[AbstractDomain]):
         groups = zip(self.blocks, self.layout.groups, strict=True)
         return sum(block.dimension * len(group) for block, group in groups)
 
+    def unflatten(self, profiles: Any) -> tuple[Any, ...]:
+        """Each player's part of `profiles` `(..., n)`, as users see it. This one broadcasts."""
+        pairs = zip(self.layout.places, self.layout.split(profiles), strict=True)
+        return tuple(self.blocks[group].unflatten(part) for (group, _), part in pairs)
+
     def interior(self) -> Vector:
         """A profile well inside: uniform play in a finite game."""
         return self.per_coordinate(lambda domain: domain.interior())

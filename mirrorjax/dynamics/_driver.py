@@ -15,7 +15,7 @@ from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._run import End, Run
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics._status import Cause, Status, fail
 
 MOST_STEPS = 2**31 - 2**8
@@ -51,7 +51,7 @@ class AbstractStepper(abc.ABC):
         """The member and its status at `target`, once no step is due."""
 
     @abc.abstractmethod
-    def state(self, point: Point, cursor: PyTree) -> State:
+    def state(self, point: Point, cursor: PyTree) -> Snapshot:
         """What records see of `point`."""
 
     @abc.abstractmethod
@@ -119,7 +119,7 @@ def follow(
 
 def observe(
     records: Records,
-    state: State,
+    state: Snapshot,
     point: Point,
     status: Int[Array, ""],
     first_score: Vector | float = 0.0,

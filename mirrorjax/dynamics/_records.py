@@ -19,7 +19,7 @@ from mirrorjax._functions import as_function, call, expect_shape
 from mirrorjax.batching import hoist
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._rounding import Lost, add_compensated
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot, State
 from mirrorjax.games import gap, own_costs, residual
 
 Requests = Sequence[str | Mapping[str, Any]]
@@ -63,7 +63,7 @@ class Point(NamedTuple):
     lost: Lost = None
 
 
-def _advantage(state: State) -> Vector:
+def _advantage(state: Snapshot) -> Vector:
     """Each coordinate's gain, less its player's constant, and then each player's gain as played."""
     space = state.game.space
     gain = -state.outcome.gradient
@@ -73,18 +73,18 @@ def _advantage(state: State) -> Vector:
     )
 
 
-def _average(state: State, memory: Memory) -> Vector:
+def _average(state: Snapshot, memory: Memory) -> Vector:
     total, weight = memory.totals["average"], memory.totals["weight"]
     mean = total / jnp.where(weight > 0, weight, 1)
     return jnp.where(weight > 0, mean, state.weightless_average(weight == 0))
 
 
-def _regret(state: State, memory: Memory) -> Array:
+def _regret(state: Snapshot, memory: Memory) -> Array:
     gains, earned = jnp.split(memory.totals["regret"], [sum(state.game.sizes)])
     return state.game.space.per_player(lambda domain, part: domain.support(part), gains) - earned
 
 
-_INTEGRANDS: dict[str, Callable[[State], Vector]] = {
+_INTEGRANDS: dict[str, Callable[[Snapshot], Vector]] = {
     "average": lambda state: state.outcome.weight * state.outcome.played,
     "weight": lambda state: state.outcome.weight,
     "regret": _advantage,
@@ -96,9 +96,9 @@ _INTEGRANDS: dict[str, Callable[[State], Vector]] = {
 
 @dataclasses.dataclass(frozen=True)
 class _Named:
-    read: Callable[[State, Memory], Any]
+    read: Callable[[Snapshot, Memory], Any]
     totals: tuple[str, ...] = ()
-    watch: Callable[[State], Scalar] | None = None
+    watch: Callable[[Snapshot], Scalar] | None = None
 
 
 _NAMED = {
@@ -142,7 +142,9 @@ class Records(eqx.Module):
                         raise ValueError(
                             f"`record` cannot call your own record {name!r}; give it a new name."
                         )
-                    names[name], self.own[name] = None, as_function(function, f"record[{name!r}]")
+                    if not isinstance(function, FirstTime):
+                        function = as_function(function, f"record[{name!r}]")
+                    names[name], self.own[name] = None, function
             elif isinstance(request, str) and request in _NAMED:
                 names[request] = None
             else:
@@ -160,11 +162,12 @@ class Records(eqx.Module):
         return [name for name, function in self.own.items() if isinstance(function, FirstTime)]
 
     @property
-    def watches(self) -> dict[str, Callable[[State], Scalar]]:
+    def watches(self) -> dict[str, Callable[[Snapshot], Scalar]]:
         """The functions whose least value over all steps is kept."""
         named = {name: _NAMED[name].watch for name in self.names if name in _NAMED}
         return {k: f for k, f in named.items() if f} | {
-            name: self.own[name] for name in self.first_times
+            name: lambda state, first=self.own[name]: first(state.public)
+            for name in self.first_times
         }
 
     @property
@@ -175,11 +178,11 @@ class Records(eqx.Module):
             totals.add("watched")
         return sorted(totals)
 
-    def integrands(self, state: State) -> dict[str, Vector]:
+    def integrands(self, state: Snapshot) -> dict[str, Vector]:
         """The rate at which each total grows."""
         return {name: _INTEGRANDS[name](state) for name in self.totals}
 
-    def begin(self, state: State) -> Memory:
+    def begin(self, state: Snapshot) -> Memory:
         """The memory of a run that starts at `state`."""
         zeros = jax.tree.map(jnp.zeros_like, self.integrands(state))
         return Memory(zeros, zeros, {name: watch(state) for name, watch in self.watches.items()})
@@ -202,7 +205,7 @@ class Records(eqx.Module):
         )
         return Memory(totals, lost, {name: memory.least[name] for name in self.watches})
 
-    def watch(self, memory: Memory, state: State) -> Memory:
+    def watch(self, memory: Memory, state: Snapshot) -> Memory:
         """Let the watches see one more state."""
         least = {
             name: jnp.minimum(memory.least[name], watch(state))
@@ -210,21 +213,21 @@ class Records(eqx.Module):
         }
         return memory._replace(least=least)
 
-    def read(self, state: State, memory: Memory) -> dict[str, PyTree]:
+    def read(self, state: Snapshot, memory: Memory) -> dict[str, PyTree]:
         """Every record's value. Users' own become floats, so that a failure can show as NaN."""
         values = {}
         for name in self.names:
             if name in _NAMED:
                 values[name] = _NAMED[name].read(state, memory)
             elif name in self.first_times:
-                seen = state.time, state.strategy  # cached here, outside the trace below
-                _, held = hoist(functools.partial(self.own[name], state))
+                seen = state.time, state.strategy
+                _, held = hoist(functools.partial(self.own[name], state.public))
                 moving = [x.sum() for x in (*seen, *held) if eqx.is_inexact_array(x)]
                 # A first time jumps from step to step, so autodiff would give it the slope 0.
                 slope = unknown_slope(sum(moving), True)
                 values[name] = memory.least[name] + slope.astype(state.time.dtype)
             else:
-                own = call(self.own[name], state, params=None)
+                own = call(self.own[name], state.public, params=None)
                 values[name] = jax.tree.map(lambda x: x * jnp.ones_like(state.time), own)
         return values
 

@@ -146,7 +146,8 @@ class Multiple(AbstractSchedule):
 
     def __init__(self, scale: Numbers, function: Callable[[Scalar], Any]) -> None:
         self.marker, self.scale, self.function = assemble(
-            scale=leading(as_float(scale, "scale")), function=as_function(function, "function")
+            scale=leading(as_float(scale, "scale")),
+            function=as_function(function, "schedule", np.zeros(())),
         )
 
     def __call__(self, time: Scalar) -> Scalar:

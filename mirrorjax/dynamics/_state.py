@@ -1,15 +1,18 @@
 """One member at one time, as records see it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple, final
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from mirrorjax.domains import PerPlayer, Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
-from mirrorjax.mirrors import AbstractMirror, as_given
+from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import AbstractMirror, Mirrors, as_given
 
 
 class Outcome(NamedTuple):
@@ -22,8 +25,33 @@ class Outcome(NamedTuple):
 
 
 @final
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
 class State:
-    """One member at one time, as records, predicates and noise functions see it."""
+    """One member at one time, as users' records, predicates and noise functions see it.
+
+    Attributes:
+        time: The time, or the round.
+        strategy: The flat strategy profile.
+        score: The flat score profile; on a simplex, up to a constant for each player.
+        game: The member's own game.
+    """
+
+    time: Scalar
+    strategy: Vector
+    score: Vector
+    game: AbstractGame
+    _mirrors: Mirrors
+
+    @property
+    def mirror(self) -> AbstractMirror | PerPlayer:
+        """The mirror map, or one for each player."""
+        return as_given(self._mirrors)
+
+
+@final
+class Snapshot:
+    """One member at one time, with all that follows from its scores, computed on demand."""
 
     def __init__(
         self,
@@ -31,7 +59,7 @@ class State:
         time: Scalar,
         score: Vector,
         play: Callable[[], Outcome] | None = None,
-        limit: Callable[["State", Array], Vector] | None = None,
+        limit: Callable[["Snapshot", Array], Vector] | None = None,
     ) -> None:
         self._learner, self._score, self._play, self._limit = learner, score, play, limit
         self._time, self.time = time, time.astype(score.dtype)
@@ -47,10 +75,10 @@ class State:
         """The flat score profile; on a simplex, up to a constant for each player."""
         return self._score + self._learner.pinned
 
-    @property
-    def mirror(self) -> AbstractMirror | PerPlayer:
-        """The mirror map, or one for each player."""
-        return as_given(self._learner.mirrors)
+    @functools.cached_property
+    def public(self) -> State:
+        """What a user's function is given."""
+        return State(self.time, self.strategy, self.score, self.game, self._learner.mirrors)
 
     @functools.cached_property
     def outcome(self) -> Outcome:

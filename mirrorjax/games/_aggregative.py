@@ -5,11 +5,12 @@ from typing import final
 
 import equinox as eqx
 import jax
+import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
-from mirrorjax.batching import assemble
+from mirrorjax.batching import assemble, map_arrays
 from mirrorjax.domains import Domains, Scalar, Space, Vector, as_space
 from mirrorjax.games._base import AbstractGame
 
@@ -33,7 +34,10 @@ def aggregative(cost: Callable[..., Scalar], domain: Domains, params: PyTree) ->
             "Every `domain` of an aggregative game must have the same size, since strategies are "
             "summed."
         )
-    return AggregativeGame(*assemble(domain=space, cost=as_function(cost, "cost"), params=params))
+    blank = np.zeros(space.layout.sizes[0])
+    row = map_arrays(lambda x: np.zeros(x.shape[1:], x.dtype), params)
+    function = as_function(cost, "cost", blank, blank, params=row)
+    return AggregativeGame(*assemble(domain=space, cost=function, params=params))
 
 
 @final

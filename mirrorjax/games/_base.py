@@ -105,10 +105,7 @@ class AbstractGame(AbstractBatched):
 
     def split(self, y: Numbers) -> tuple[Any, ...]:
         """One array for each player, or a module where its domain is `Parameters`."""
-        parts = jnp.split(as_profile(y, self.space, "y"), self.space.layout.offsets[1:-1], axis=-1)
-        return tuple(
-            block.unflatten(part) for block, part in zip(self._blocks(), parts, strict=True)
-        )
+        return self.space.unflatten(as_profile(y, self.space, "y"))
 
     def join(self, *parts: Any) -> Float[Array, "... n"]:
         """The flat profile of one array for each player. Their leading axes broadcast."""

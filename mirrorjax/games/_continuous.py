@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import final
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from mirrorjax._arrays import as_params
@@ -25,10 +26,12 @@ def continuous(
         raise ValueError(
             "`costs` must be a list with one function `cost(y_1, ..., y_N)` for each player."
         )
-    functions = tuple(as_function(cost, f"costs[{i}]") for i, cost in enumerate(costs))
-    return ContinuousGame(
-        *assemble(domains=as_space(domains, len(costs)), costs=functions, params=as_params(params))
+    space, params = as_space(domains, len(costs)), as_params(params)
+    blank = space.unflatten(np.zeros(sum(space.layout.sizes)))
+    functions = tuple(
+        as_function(cost, f"costs[{i}]", *blank, params=params) for i, cost in enumerate(costs)
     )
+    return ContinuousGame(*assemble(domains=space, costs=functions, params=params))
 
 
 @final

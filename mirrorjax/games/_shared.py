@@ -32,7 +32,7 @@ def shared_constraints(
     check_axes(limits, "limits", None, meaning="(constraints,); for one, write [limit]")
     count, checks = limits.shape[-1], [require_finite(limits, "limits", 1)]
     if callable(usage):
-        given = as_function(usage, "usage")
+        given = as_function(usage, "usage", np.zeros(size))
     else:
         matrix = as_float(usage, "usage")
         meaning = f"({count}, {size}): a row for each limit, and a column for each coordinate"

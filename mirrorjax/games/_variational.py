@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar, final
 
+import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from mirrorjax._arrays import as_params
@@ -19,10 +20,9 @@ def variational(
 
     It has no costs; everything that needs only the pseudogradient works.
     """
-    function = as_function(operator, "operator")
-    return VariationalGame(
-        *assemble(domains=as_space(domains), operator=function, params=as_params(params))
-    )
+    space, params = as_space(domains), as_params(params)
+    function = as_function(operator, "operator", np.zeros(sum(space.layout.sizes)), params=params)
+    return VariationalGame(*assemble(domains=space, operator=function, params=params))
 
 
 @final

@@ -5,6 +5,7 @@ from typing import final
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import as_params
@@ -38,7 +39,9 @@ class Regularizer(AbstractMirror):
     params: PyTree
 
     def __init__(self, h: Callable[..., Scalar], params: PyTree = None) -> None:
-        self.h, self.params = as_function(h, "h"), as_params(params)
+        self.params = as_params(params)
+        # Its size is not known yet. Most take any, and a trace then shows if they change later.
+        self.h = as_function(h, "h", np.zeros(2), params=self.params)
         [self.marker] = assemble()
 
     def on(self, domain: AbstractDomain) -> AbstractKernel:

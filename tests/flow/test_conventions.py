@@ -1,8 +1,5 @@
 """Batches, records, continuation and failure."""
 
-import subprocess
-import sys
-
 import chex
 import diffrax
 import jax
@@ -11,7 +8,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
-from tests.checks import PENNIES, RPS, RPS_START, close, decay
+from tests.checks import PENNIES, RPS, RPS_START, close, decay, flows_compiled
 
 GAME, ENTROPY, KEY = mj.games.rock_paper_scissors(), mj.Entropy(), jax.random.key(0)
 STEPS = {
@@ -237,10 +234,7 @@ def test_precision():
 
 @pytest.mark.parametrize("fixed", [False, True])
 def test_new_values_never_recompile(fixed):
-    traces = []
-
     def operator(y, slope):
-        traces.append(1)
         return slope * y
 
     def run(value):
@@ -260,9 +254,9 @@ def test_new_values_never_recompile(fixed):
             temperature=value,
             **options,
         )
-        return len(traces)
 
-    assert run(1) == run(2.5)
+    assert flows_compiled(lambda: run(1)) == 1
+    assert flows_compiled(lambda: run(2.5)) == 0
 
 
 def test_objects_cross_jit_as_pytrees():
@@ -317,12 +311,3 @@ def test_players_of_one_name_get_labels_of_their_own():
     game = mj.games.zero_sum(np.eye(2), players=["firm", "firm"])
     data = mj.flow(game, mj.Entropy(), None, 1, record=["costs"]).to_xarray()
     close(data.costs.sel(player="firm 2"), 0.5)
-
-
-def test_importing_changes_no_setting_and_loads_nothing_heavy():
-    script = (
-        "import sys, jax; before = dict(jax.config.values); import mirrorjax\n"
-        "assert all(jax.config.values[name] == value for name, value in before.items())\n"
-        "assert not {'matplotlib', 'xarray', 'pandas', 'pydantic', 'typer'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script], check=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
-from tests.checks import close, decay
+from tests.checks import RPS, close, decay
 
 pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
 
@@ -88,3 +88,22 @@ def test_a_float32_run_goes_on_in_float64_from_its_own_end(steps):
     later = mj.flow(decay(np.float64(1)), EUCLIDEAN, first, [0.1, 1], **steps)
     assert later.strategies.dtype == jnp.float64
     close(later.strategies[:, 0], np.exp([-0.1, -1]), 1e-6)
+
+
+def test_a_long_gradient_replays_its_steps(float32):
+    def first(rate, time):
+        run = mj.flow(mj.games.symmetric(RPS), mj.Entropy(), [0.5, 0.3, 0.2], time, rate=rate)
+        return run.strategies[0], run.strategies
+
+    slope = jax.jit(jax.grad(first, has_aux=True))
+    for time, known in ((50.0, -0.925), (1000.0, 99.7)):
+        found, y = slope(1.0, time)
+        close(found, time * y[0] * (RPS @ y)[0], 0, 1e-3)  # a rate only stretches the time
+        close(found, known, 0, 1e-3)
+
+
+def test_a_large_constant_in_the_payoffs_leaves_the_orbit(float32):
+    games = mj.games.symmetric(np.float32([RPS, RPS + 1e6]))
+    run = mj.flow(games, mj.Entropy(), [0.5, 0.3, 0.2], 20, record=["strategies", "regret"])
+    close(run.strategies[1], run.strategies[0], 1e-5)
+    close(run["regret"][1], run["regret"][0], 1e-4)

@@ -131,9 +131,14 @@ def test_networks_as_players():
 @pytest.mark.parametrize(
     "options",
     [
-        {"rule": mj.rules.Extragradient(), "alternate": True, "lazy": False},
+        {"rule": mj.rules.Optimistic(), "alternate": True, "lazy": False},
         {"rule": mj.rules.Clairvoyant()},
-        {"oracle": mj.oracles.Bandit(0.1), "key": KEY},
+        {
+            "oracle": mj.oracles.Bandit(0.1),
+            "key": KEY,
+            "derivative": "path",
+            "rule": mj.rules.Extragradient(),
+        },
     ],
     ids=["alternating", "implicit", "sampled"],
 )

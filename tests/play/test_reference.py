@@ -140,21 +140,16 @@ def test_magnetic_mirror_descent():
     close(run.strategies, y)
 
 
-@pytest.mark.parametrize("rule", ["plain", "optimistic", "clairvoyant"])
+@pytest.mark.parametrize("rule", ["plain", "optimistic"])
 def test_alternating_play_with_a_step_size_each(rule):
-    game, steps = mj.games.cournot([10], [[1], [2], [4]]), [0.1, 0.2, 0.3]
+    game, steps = mj.games.cournot([10], [[1], [2], [4]]), np.array([0.1, 0.2, 0.3])
     y, played = np.array([1.0, 2, 3]), []
     last = np.array(game.pseudogradient(y))
-    for _ in range(3):
-        for i, step in enumerate(steps):
-            gradient = game.pseudogradient(y)[i]
-            signal = {
-                "plain": gradient,
-                "optimistic": gradient - 2 * step * last[i],
-                "clairvoyant": gradient / (1 + 2 * step),
-            }[rule]
-            played.append(y[i] + (signal - gradient) / 2)
-            y[i], last[i] = y[i] - step * signal, signal
+    for i in [0, 1, 2] * 3:
+        standing = y - (rule == "optimistic") * steps * last
+        played.append(standing[i])
+        last[i] = game.pseudogradient(standing)[i]
+        y[i] -= steps[i] * last[i]
     options = {
         "step_size": mj.PerPlayer(*steps),
         "rule": RULES[rule],

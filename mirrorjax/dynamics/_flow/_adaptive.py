@@ -18,7 +18,7 @@ from mirrorjax.dynamics._flow._pieces import Piece
 from mirrorjax.dynamics._flow._probe import advance_probe, first_probe
 from mirrorjax.dynamics._records import Point
 from mirrorjax.dynamics._rounding import add_compensated
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics._status import Cause, fail
 
 _SAFETY = 0.9
@@ -138,7 +138,7 @@ class AdaptiveSteps(AbstractStepper):
             point = step.point
         return point._replace(time=target), walk.status
 
-    def state(self, point: Point, cursor: PyTree) -> State:
+    def state(self, point: Point, cursor: PyTree) -> Snapshot:
         return self.equation.state(point, self.times_may_move)
 
     def save(self, walk: Walk) -> PyTree:

@@ -22,7 +22,7 @@ from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._random import Draws, Stream
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._schedules import Setting
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics.noise._base import AbstractNoise
 
 Flat = Float[Array, " flat"]
@@ -98,18 +98,18 @@ class Equation:
 
     def velocity(self, time: Scalar, score: Vector) -> Vector:
         """The drift of the score."""
-        return self._drift(State(self.learner, time, score), score)[: self.size]
+        return self._drift(Snapshot(self.learner, time, score), score)[: self.size]
 
-    def state(self, point: Point, time_may_move: bool) -> State:
+    def state(self, point: Point, time_may_move: bool) -> Snapshot:
         """What records see of `point`."""
 
-        def halfway(_: State, at_zero: Array) -> Vector:
+        def halfway(_: Snapshot, at_zero: Array) -> Vector:
             # A mean over time sets out at half the speed of the strategy.
             half = jnp.where(at_zero.all(), point.time, 0) / 2
             earlier = point.score - half * self.velocity(point.time, point.score)
             return self.learner.strategy(point.time - half, earlier)
 
-        return State(
+        return Snapshot(
             self.learner, point.time, point.score, limit=halfway if time_may_move else None
         )
 
@@ -186,7 +186,9 @@ class Equation:
         else:
             score = self.learner.recentre(after[: self.size])
         increments = _totals_in((after - before)[self.size :], point.memory.totals)
-        memory = self.records.watch(point.memory.add(increments), State(self.learner, end, score))
+        memory = self.records.watch(
+            point.memory.add(increments), Snapshot(self.learner, end, score)
+        )
         solved = result == diffrax.RESULTS.successful
         reached = Point(end, score, memory, lost)
         return Step(reached, error, solver_state, solved, self._visited(point, stages, reached))
@@ -200,7 +202,7 @@ class Equation:
         )
         return jnp.stack([first, *(stages or []), last])
 
-    def _drift(self, state: State, score: Vector) -> Flat:
+    def _drift(self, state: Snapshot, score: Vector) -> Flat:
         signal = self.learner.signal(state.time, score, state.outcome.gradient)
         return flatten(-self.rate.at(state.time) * signal, self.records.integrands(state))
 
@@ -209,7 +211,7 @@ class Equation:
     ) -> Callable[[Any, Flat, None], Flat]:
         def field(elapsed: Any, flat: Flat, _: None) -> Flat:
             score = origin.score + flat[: self.size]
-            state = State(self.learner, origin.time_at(elapsed), score)
+            state = Snapshot(self.learner, origin.time_at(elapsed), score)
             if stages is not None:
                 stages.append(state.strategy)
             return self._drift(state, score)

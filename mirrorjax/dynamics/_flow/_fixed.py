@@ -15,7 +15,7 @@ from mirrorjax.dynamics._flow._equation import Cell, Equation
 from mirrorjax.dynamics._flow._pieces import Piece
 from mirrorjax.dynamics._records import Point
 from mirrorjax.dynamics._rounding import carry_lost
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics._status import Cause, fail
 
 
@@ -112,7 +112,7 @@ class FixedSteps(AbstractStepper):
             point = point._replace(score=point.score + unknown_slope(target + self.dt, True))
         return point, status
 
-    def state(self, point: Point, cursor: PyTree) -> State:
+    def state(self, point: Point, cursor: PyTree) -> Snapshot:
         return self.equation.state(point, self.times_may_move)
 
     def save(self, walk: Walk) -> PyTree:

@@ -22,7 +22,7 @@ from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._run import End
 from mirrorjax.dynamics._schedules import has_function, may_jump
 from mirrorjax.dynamics._start import set_out
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.dynamics.noise import Hessian
 from mirrorjax.dynamics.noise._base import AbstractNoise
@@ -79,7 +79,7 @@ def run_member(
         learner, score = learner.pin(score)
     earlier = start if isinstance(start, End) else None
     memory = (
-        records.resume(earlier.point) if earlier else records.begin(State(learner, time, score))
+        records.resume(earlier.point) if earlier else records.begin(Snapshot(learner, time, score))
     )
 
     shapes_noise = noise is not None and bool(may_jump((noise, learner.temperature)))

@@ -21,7 +21,7 @@ from mirrorjax.dynamics._random import Draws, Stream
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._rounding import Lost
 from mirrorjax.dynamics._schedules import Setting
-from mirrorjax.dynamics._state import Outcome, State
+from mirrorjax.dynamics._state import Outcome, Snapshot
 from mirrorjax.dynamics._status import Cause, fail
 from mirrorjax.dynamics.oracles._base import AbstractOracle, Feedback, Query
 from mirrorjax.dynamics.rules._base import AbstractRule, Turn
@@ -120,7 +120,7 @@ class Rounds(AbstractStepper):
             score, lost, recall, outcome, solved = self._round(point, walk.cursor)
             time = recall.round.astype(score.dtype)
             totals = self.records.integrands(
-                State(self.learner, self._time(walk.cursor.round), point.score, lambda: outcome)
+                Snapshot(self.learner, self._time(walk.cursor.round), point.score, lambda: outcome)
             )
             point = Point(time, score, point.memory.add(totals), lost)
             memory = self.records.watch(point.memory, self.state(point, recall))
@@ -134,15 +134,15 @@ class Rounds(AbstractStepper):
     def view(self, walk: Walk, target: Int[Array, ""]) -> tuple[Point, Int[Array, ""]]:
         return walk.point, walk.status
 
-    def state(self, point: Point, cursor: PyTree) -> State:
-        def limit(state: State, weightless: Array) -> Vector:
+    def state(self, point: Point, cursor: PyTree) -> Snapshot:
+        def limit(state: Snapshot, weightless: Array) -> Vector:
             # After steps of size 0, the slope of the average depends on which of them grow.
             step_size = self._step_size(cursor.round, cursor.surprises)
             return state.strategy + unknown_slope(step_size, weightless & (cursor.round > 0))
 
         # What is played in a round is found by playing it, which only the records that ask pay for.
         time = self._time(cursor.round)
-        return State(
+        return Snapshot(
             self.learner, time, point.score, lambda: self._round(point, cursor).outcome, limit
         )
 

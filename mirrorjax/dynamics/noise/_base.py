@@ -13,7 +13,7 @@ from mirrorjax._linalg import matmul
 from mirrorjax.domains import Scalar, Space, Vector
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._schedules import Options
-from mirrorjax.dynamics._state import State
+from mirrorjax.dynamics._state import Snapshot, State
 from mirrorjax.mirrors import Mirrors
 
 
@@ -58,16 +58,16 @@ class _Function(AbstractNoise):
     def apply(
         self, learner: Learner, time: Scalar, score: Vector, increment: Float[Array, " m"]
     ) -> Vector:
-        sigma = self._evaluate(State(learner, time, score))
+        sigma = self._evaluate(Snapshot(learner, time, score))
         return matmul(sigma, increment) if sigma.ndim == 2 else sigma * increment
 
     def width(self, learner: Learner) -> int:
         score = learner.pinned
-        sigma = jax.eval_shape(lambda: self._evaluate(State(learner, score[0], score)))
+        sigma = jax.eval_shape(lambda: self._evaluate(Snapshot(learner, score[0], score)))
         return sigma.shape[1] if sigma.ndim == 2 else len(score)
 
-    def _evaluate(self, state: State) -> Array:
-        sigma = jnp.asarray(call(self.sigma, state, params=None), state.time.dtype)
+    def _evaluate(self, state: Snapshot) -> Array:
+        sigma = jnp.asarray(call(self.sigma, state.public, params=None), state.time.dtype)
         size = len(state.score)
         if sigma.ndim > 2 or sigma.shape[:1] not in ((), (size,)):
             raise ValueError(

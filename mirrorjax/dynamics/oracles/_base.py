@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, final
 
-import equinox as eqx
 import jax
 from jaxtyping import Array, Bool, Int, PyTree
 
@@ -116,7 +115,7 @@ class _Function(AbstractOracle):
             if key is not None:
                 raise
             # If the fault is not the missing key, this raises it again.
-            eqx.filter_eval_shape(self.function, query.game, query.strategy, jax.random.key(0))
+            self.function(query.game, query.strategy, jax.random.key(0))
             raise ValueError(
                 "This `oracle` needs a key, such as `key=jax.random.key(0)`."
             ) from error
