@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs experiments bench
+DRAWS ?= 100
+SEED ?= 0
+
+.PHONY: demo test audit lint docs experiments bench
 
 demo: $(VENV)/.installed
 	$(BIN)/mirrorjax run configs/cournot.toml --out results/cournot
 
-test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n auto --dist worksteal
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n auto --dist worksteal $(TESTS)
+
+audit: $(VENV)/.installed
+	$(BIN)/python -m audit --draws $(DRAWS) --seed $(SEED)
 
 lint: $(VENV)/.installed-dev docs
 	$(BIN)/ruff check .

@@ -36,6 +36,7 @@ nav:
       - performance.md
       - api.md
       - architecture.md
+      - audit.md
 
 validation:
   omitted_files: warn

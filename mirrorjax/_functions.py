@@ -49,6 +49,12 @@ def hold_functions(option: PyTree, name: str) -> PyTree:
     return jax.tree.map(hold, option)
 
 
+def has_functions(tree: PyTree) -> bool:
+    """Whether `tree` has a user's function, which may hide tracers."""
+    nodes = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, _Held))
+    return any(isinstance(node, _Held) for node in nodes)
+
+
 def _hold(key: Hashable, fn: Callable[..., Any], name: str) -> "_Held":
     held = _LATEST.get(key)
     if held is None or not held.is_current():

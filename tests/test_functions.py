@@ -121,3 +121,13 @@ def test_a_function_may_read_a_traced_variable_again_and_again():
         return mj.games.variational(operator, LINE).pseudogradient([2.0])[0] ** 2
 
     close([jax.grad(gradient)(a) for a in (1.0, 3.0)], [8, 24])
+
+
+def test_an_oracle_s_schedule_may_read_a_traced_variable():
+    def ok(share):
+        oracle, game = mj.oracles.Bandit(lambda _: share), mj.games.matching_pennies()
+        return mj.play(
+            game, EUCLIDEAN, None, 0, step_size=0.1, oracle=oracle, key=jax.random.key(0)
+        ).ok
+
+    assert jax.jit(jax.vmap(ok))(np.array([0.2, 0])).tolist() == [True, False]

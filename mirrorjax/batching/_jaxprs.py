@@ -39,6 +39,12 @@ def expanded(program: ClosedJaxpr) -> ClosedJaxpr:
     return partial_eval.lower_jaxpr2(program) if program.is_high else program  # pyright: ignore[reportAttributeAccessIssue]
 
 
+@functools.lru_cache(maxsize=4096)
+def pruned(jaxpr: Jaxpr) -> Jaxpr:
+    """`jaxpr` with the same inputs and outputs, less the equations that nothing needs."""
+    return partial_eval.dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
+
+
 def called_jaxpr(eqn: JaxprEqn) -> ClosedJaxpr | None:
     """The jaxpr that `eqn` merely calls, if it is such a call."""
     if eqn.primitive.name == "members" and not eqn.params["batch"]:
@@ -60,8 +66,8 @@ def shaped(avals: Sequence[Any]) -> Sequence[ShapedArray]:
 
 
 def all_equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
-    """The equations of `jaxpr` and of every jaxpr inside it."""
-    for eqn in jaxpr.eqns:
+    """The needed equations of `jaxpr` and of every jaxpr inside it."""
+    for eqn in pruned(jaxpr).eqns:
         yield eqn
         called = called_jaxpr(eqn)
         for inner in jaxprs_in_params(eqn.params) if called is None else [called.jaxpr]:

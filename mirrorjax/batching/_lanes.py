@@ -19,6 +19,7 @@ from mirrorjax.batching._jaxprs import (
     bind,
     called_jaxpr,
     counts_down,
+    pruned,
     shape_of,
     split_scan,
     split_while,
@@ -44,7 +45,8 @@ class Tile:
         self, closed: ClosedJaxpr, inputs: Sequence[Any], widen: Sequence[bool] = ()
     ) -> list[Array]:
         """Evaluate `closed`. The outputs flagged in `widen` get lanes even if they are shared."""
-        jaxpr, values, uses = closed.jaxpr, {}, count_uses(closed.jaxpr)
+        jaxpr = pruned(closed.jaxpr)
+        values, uses = {}, count_uses(jaxpr)
 
         def read(atoms: Sequence) -> list[Any]:
             return [atom.val if isinstance(atom, Literal) else values[atom] for atom in atoms]

@@ -152,6 +152,10 @@ _REFUSALS = {
         "magnet",
         "`magnet` has no finite score under this mirror map. Move it inside the domain.",
     ),
+    Cause.noise_does_not_commute: (
+        "noise",
+        "`solver` ItoMilstein needs noise that commutes, and this does not. Leave `solver` out.",
+    ),
 }
 
 

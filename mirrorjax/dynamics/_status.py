@@ -26,6 +26,7 @@ class Cause(enum.IntEnum):
     max_steps_reached = 8
     step_too_small = 9
     solver_failed = 10
+    noise_does_not_commute = 11
 
 
 def fail(

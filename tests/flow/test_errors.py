@@ -89,3 +89,11 @@ def test_errors_when_continuing():
         mj.flow(GAME, mj.Entropy(), run, 2, record=["average"])
     with pytest.raises(ValueError, match="players with sizes"):
         mj.flow(mj.games.matching_pennies(), mj.Entropy(), run, 2)
+
+
+def test_milstein_refuses_noise_that_does_not_commute():
+    game = mj.games.affine(np.eye(2), [0, 0], mj.Reals(2))
+    options = {"dt": 0.5, "key": jax.random.key(0), "solver": diffrax.ItoMilstein()}
+    with pytest.raises(ValueError, match="noise that commutes"):
+        mj.flow(game, mj.Euclidean(), [0, 0], 1, noise=lambda s: s.score[::-1], **options)
+    assert mj.flow(game, mj.Euclidean(), [1, 2], 1, noise=lambda s: s.score**2 / 9, **options).ok

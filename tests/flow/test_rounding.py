@@ -95,7 +95,7 @@ def test_a_long_gradient_replays_its_steps(float32):
         run = mj.flow(mj.games.symmetric(RPS), mj.Entropy(), [0.5, 0.3, 0.2], time, rate=rate)
         return run.strategies[0], run.strategies
 
-    slope = jax.jit(jax.grad(first, has_aux=True))
+    slope = jax.grad(first, has_aux=True)
     for time, known in ((50.0, -0.925), (1000.0, 99.7)):
         found, y = slope(1.0, time)
         close(found, time * y[0] * (RPS @ y)[0], 0, 1e-3)  # a rate only stretches the time

@@ -66,12 +66,13 @@ class AdaptiveSteps(AbstractStepper):
         length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
         if isinstance(saved, Saved):
             saved = saved.place.number + 1
-        motion = self.aim and Motion.begin(point.score, learner.strategy(point.time, point.score))
+        strategy = lax.stop_gradient(equation.strategy(point))
+        motion = self.aim and Motion.begin(point.score, strategy)
         cursor = _Cursor(
             length=length,
             lost=jnp.zeros_like(length),
             bracket=jnp.full_like(length, jnp.inf) if equation.records.first_times else None,
-            crossing=equation.jumps and Crossing.none(length),
+            crossing=equation.jumps and Crossing.begin(equation.jumps, strategy),
             motion=lax.stop_gradient(motion),
             mark=point.time,
             probe=first_probe(point.score) if equation.differentiable else None,
@@ -110,7 +111,9 @@ class AdaptiveSteps(AbstractStepper):
             taken &= ~(crossed & (length > resolution) & (cursor.bracket > 0))
         taken = decided(taken)
         piece, solver_state = equation.onward(step, taken & arrives & jumps_first, proposal)
-        advanced = cursor._replace(lost=lost, probe=probe, motion=motion, solver_state=solver_state)
+        advanced = cursor._replace(
+            lost=lost, crossing=crossing, probe=probe, motion=motion, solver_state=solver_state
+        )
         point, after = select(taken, (step.point, advanced), (point, cursor))
 
         factor = _SAFETY * jnp.exp(-jnp.log(error) / equation.error_order())
@@ -120,7 +123,7 @@ class AdaptiveSteps(AbstractStepper):
         after = after._replace(
             length=jnp.where(cut_short, jnp.maximum(length, cursor.length), length),
             bracket=_narrow(cursor.bracket, tried, taken, crossed & accurate),
-            crossing=crossing,
+            crossing=crossing and after.crossing and crossing.at(after.crossing),
             piece=piece,
             number=cursor.number,
         )

@@ -28,6 +28,9 @@ from mirrorjax.dynamics.noise._base import AbstractNoise
 Flat = Float[Array, " flat"]
 """The solver's state: the score, then the records' integrals, less those of an `_Origin`."""
 
+Drift = Callable[[Scalar, Vector], tuple[Flat, Vector]]
+"""From a time and a score to the slope of the solver's state, and the strategy."""
+
 
 class _Origin(NamedTuple):
     """Where the solver counts times and scores from."""
@@ -66,7 +69,7 @@ class Equation:
     """`dx = -rate G dt + sigma dW`, together with the integrals that `records` keep."""
 
     learner: Learner
-    rate: Setting
+    drift: Drift
     noise: AbstractNoise | None
     stream: Stream | None
     records: Records
@@ -96,9 +99,13 @@ class Equation:
 
         return lax.cond(ends_piece, begin_anew, lambda: (piece, step.solver_state))
 
+    def strategy(self, point: Point) -> Vector:
+        """The strategy at `point`, under the schedules of this piece."""
+        return self.drift(_Origin(self.piece).time_at(point.time), point.score)[1]
+
     def velocity(self, time: Scalar, score: Vector) -> Vector:
         """The drift of the score."""
-        return self._drift(Snapshot(self.learner, time, score), score)[: self.size]
+        return self.drift(time, score)[0][: self.size]
 
     def state(self, point: Point, time_may_move: bool) -> Snapshot:
         """What records see of `point`."""
@@ -196,25 +203,19 @@ class Equation:
     def _visited(self, start: Point, stages: list[Vector] | None, end: Point) -> Visited | None:
         if self.jumps is None:
             return None
-        first, last = (
-            self.learner.strategy(_Origin(self.piece).time_at(x.time), x.score)
-            for x in (start, end)
-        )
-        return jnp.stack([first, *(stages or []), last])
-
-    def _drift(self, state: Snapshot, score: Vector) -> Flat:
-        signal = self.learner.signal(state.time, score, state.outcome.gradient)
-        return flatten(-self.rate.at(state.time) * signal, self.records.integrands(state))
+        needs_start = self.differentiable and self.jumps.switches is not None
+        has_end = isinstance(self.solver, Unrolled) and self.solver.ends_on_a_stage
+        first, last = [start] * needs_start, [end] * (not has_end)
+        return jnp.stack([*map(self.strategy, first), *(stages or []), *map(self.strategy, last)])
 
     def _field(
         self, origin: _Origin, stages: list[Vector] | None = None
     ) -> Callable[[Any, Flat, None], Flat]:
         def field(elapsed: Any, flat: Flat, _: None) -> Flat:
-            score = origin.score + flat[: self.size]
-            state = Snapshot(self.learner, origin.time_at(elapsed), score)
+            slope, strategy = self.drift(origin.time_at(elapsed), origin.score + flat[: self.size])
             if stages is not None:
-                stages.append(state.strategy)
-            return self._drift(state, score)
+                stages.append(strategy)
+            return slope
 
         return field
 
@@ -242,6 +243,18 @@ class Equation:
         if isinstance(self.solver, PositiveStep):
             return self.learner.geometry.normals
         return 3 if isinstance(self.solver, diffrax.AbstractSRK) else 1
+
+
+def drift_of(learner: Learner, rate: Setting, records: Records) -> Drift:
+    """The `Drift` of one member."""
+
+    @jax.jit  # so that it is traced and differentiated once, and not for each stage
+    def drift(time: Scalar, score: Vector) -> tuple[Flat, Vector]:
+        state = Snapshot(learner, time, score)
+        velocity = -rate.at(time) * learner.signal(time, score, state.outcome.gradient)
+        return flatten(velocity, records.integrands(state)), state.strategy
+
+    return drift
 
 
 def flatten(score: Vector, totals: dict[str, Vector]) -> Flat:

@@ -20,7 +20,7 @@ from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
 
 Visited = Float[Array, "points n"]
-"""The strategies at the ends of a step, and at its stages."""
+"""The strategies at a step's stages and its end; before them its start, if derivatives need it."""
 
 T = TypeVar("T")
 
@@ -45,14 +45,10 @@ class Jumps:
         kinks = kinks and learner.geometry.has_kinks
         return cls(learner, switches) if kinks or switches else None
 
-    def meets_bound(self, visited: Visited) -> Bool[Array, ""]:
-        """Whether a strategy reached the boundary or left it."""
-        modes = jax.vmap(lambda y: mode_of(self.learner.geometry.active_bounds(y)))(visited)
-        return (modes != modes[0]).any()
-
-    def meets_switch(self, visited: Visited) -> Bool[Array, ""]:
-        """Whether the pseudogradient passed from one formula to another."""
-        return self._switched(visited).any()
+    def modes(self, strategy: Vector) -> Int[Array, " 2"]:
+        """Hashes of the bounds that `strategy` meets, and of the pseudogradient's formula there."""
+        formula = jnp.int32(0) if self.switches is None else self.switches(strategy).mode
+        return jnp.stack([mode_of(self.learner.geometry.active_bounds(strategy)), formula])
 
     def without_slope(self, values: T, visited: Visited) -> T:
         """`values`, whose derivatives are NaN if the pseudogradient jumped."""
@@ -64,15 +60,11 @@ class Jumps:
         slope = unknown_slope(jnp.asarray(causes, visited.dtype), jumped)
         return jax.tree.map(lambda x: x + slope, values)
 
-    def _switched(self, visited: Visited) -> Bool[Array, " points"]:
-        if (switches := self.switches) is None:
-            return jnp.zeros(len(visited), bool)
-        modes = jax.vmap(lambda y: switches(y).mode)(visited)
-        return modes != modes[0]
-
     def _jumped(self, visited: Visited) -> Bool[Array, ""]:
-        switches, switched = self.switches, self._switched(visited)
+        switches = self.switches
         assert switches is not None
+        modes = jax.vmap(switches)(visited).mode
+        switched = modes != modes[0]
 
         def halve(_: Array, ends: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
             middle = (ends[0] + ends[1]) / 2
@@ -93,34 +85,41 @@ class Crossing(NamedTuple):
     ahead: Scalar  # it lies within this time; infinite if none is known
     short: Scalar  # a step that should cross it accurately
     calm: Int[Array, ""]  # steps since the game last switched
+    modes: Int[Array, " 2"]  # at the start of the step
 
     @classmethod
-    def none(cls, like: Scalar) -> "Crossing":
+    def begin(cls, jumps: Jumps, strategy: Vector) -> "Crossing":
         """Before the first step."""
-        return cls(jnp.full_like(like, jnp.inf), jnp.zeros_like(like), jnp.int32(_CALM))
+        zero = jnp.zeros((), strategy.dtype)
+        return cls(zero + jnp.inf, zero, jnp.int32(_CALM), jumps.modes(strategy))
 
     def limit(self) -> Scalar:
         """The longest step to try next."""
         return jnp.maximum(self.ahead / 2, self.short)
 
+    def at(self, other: "Crossing") -> "Crossing":
+        """This search, standing where `other` does."""
+        return self._replace(calm=other.calm, modes=other.modes)
+
     def after(
         self, jumps: Jumps, visited: Visited, length: Scalar, error: Scalar
     ) -> tuple["Crossing", Bool[Array, ""]]:
         """The search after a step whose estimated `error` is in tolerances, and if it may stand."""
-        switched = jumps.meets_switch(visited)
+        modes = jax.vmap(jumps.modes)(visited)
+        meets_bound, switched = (modes != self.modes).any(0)
         # A path that slides along a jump crosses it at every step, and those errors do not add up.
-        rough = jumps.meets_bound(visited) | (switched & (self.calm >= _CALM))
+        rough = meets_bound | (switched & (self.calm >= _CALM))
         error = jnp.where(rough, _UNDERESTIMATE * error, error)
         accurate = error <= 1
         found = rough & ~accurate & jnp.isfinite(error)
         ahead = jnp.where(accurate, self.ahead - length, self.ahead)
         ahead = jnp.where((ahead <= 0) | (accurate & rough), jnp.inf, ahead)
-        calm = jnp.where(switched, 0, jnp.minimum(self.calm + 1, _CALM))
         return Crossing(
             ahead=jnp.where(found, length, ahead),
             # At a kink, the error goes as the square of the step.
             short=jnp.where(found, _SAFETY * length * lax.rsqrt(error), self.short),
-            calm=jnp.where(accurate, calm, self.calm),
+            calm=jnp.where(switched, 0, jnp.minimum(self.calm + 1, _CALM)),
+            modes=modes[-1],
         ), accurate
 
 

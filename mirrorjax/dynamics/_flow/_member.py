@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from mirrorjax._arrays import cast_floats
+from mirrorjax.batching import constant
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, follow
 from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
-from mirrorjax.dynamics._flow._equation import Equation
+from mirrorjax.dynamics._flow._equation import Equation, drift_of
 from mirrorjax.dynamics._flow._fixed import FixedSteps
 from mirrorjax.dynamics._flow._jumps import Jumps
 from mirrorjax.dynamics._flow._motion import Aim
@@ -77,6 +78,9 @@ def run_member(
     )
     if not isinstance(solver, PositiveStep):  # whose noise moves strategies off the boundary
         learner, score = learner.pin(score)
+    if noise is not None and isinstance(solver, diffrax.ItoMilstein):
+        commutes = constant(lambda: noise.commutes(learner, time, score))
+        status = fail(status, ~commutes, Cause.noise_does_not_commute)
     earlier = start if isinstance(start, End) else None
     memory = (
         records.resume(earlier.point) if earlier else records.begin(Snapshot(learner, time, score))
@@ -87,8 +91,9 @@ def run_member(
         may_jump((learner, rate, noise)), times[-1], turns=dt is None, shapes_noise=shapes_noise
     )
     jumps = Jumps.of(learner, kinks=dt is None) if dt is None or differentiable else None
+    drift = drift_of(learner, rate, records)
     equation = Equation(
-        learner, rate, noise, stream, records, solver, jumps, pieces, differentiable
+        learner, drift, noise, stream, records, solver, jumps, pieces, differentiable
     )
     plan = choices.plan
     if dt is None:

@@ -82,6 +82,11 @@ class Unrolled(diffrax.AbstractAdaptiveSolver):
         )
 
     @property
+    def ends_on_a_stage(self) -> bool:
+        """Whether the last stage is taken at the result."""
+        return self._tableau.ssal
+
+    @property
     def _tableau(self) -> Any:
         return self.method.tableau
 

@@ -10,7 +10,8 @@ from jax.core import eval_context
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, is_traced
-from mirrorjax.batching import evaluate, leading, map_members
+from mirrorjax._functions import has_functions
+from mirrorjax.batching import evaluate, is_eager, leading, map_members
 from mirrorjax.domains import PerPlayer
 from mirrorjax.dynamics._arguments import (
     check_times,
@@ -162,7 +163,9 @@ def check_oracle(arguments: dict[str, Any], keyed: bool) -> None:
             f"The {type(oracle).__name__} oracle needs a key, such as `key=jax.random.key(0)`."
         )
     given = {"oracle": oracle, "mirror": arguments["mirror"], "space": arguments["game"].space}
-    if type(oracle).demands is not AbstractOracle.demands and not is_traced(given):
+    if type(oracle).demands is AbstractOracle.demands or is_traced(given):
+        return
+    if is_eager() or not has_functions(given):
         with eval_context():
             for message, holds in evaluate(first_demands, **given).items():
                 if not np.all(holds):

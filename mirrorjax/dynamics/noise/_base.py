@@ -6,8 +6,10 @@ from typing import Any, final
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float
 
+from mirrorjax._arrays import solve_tolerance
 from mirrorjax._functions import as_function, call
 from mirrorjax._linalg import matmul
 from mirrorjax.domains import Scalar, Space, Vector
@@ -29,6 +31,23 @@ class AbstractNoise(Options):
     def is_additive(self, learner: Learner) -> bool:
         """Whether `sigma` ignores the state, so that Ito's and Stratonovich's equations agree."""
         return False
+
+    def commutes(self, learner: Learner, time: Scalar, score: Vector) -> Bool[Array, ""]:
+        """Whether the order of two kicks matters nowhere, as tried at and beside `score`."""
+        normal = np.random.RandomState(0).standard_normal
+        first, second = jnp.asarray(normal((2, self.width(learner))), score.dtype)
+
+        def holds(time: Scalar, score: Vector) -> Bool[Array, ""]:
+            def change_of(kick: Vector, by: Vector) -> Vector:
+                moved = self.apply(learner, time, score, by)
+                return jax.jvp(lambda x: self.apply(learner, time, x, kick), (score,), (moved,))[1]
+
+            one, other = change_of(first, second), change_of(second, first)
+            size = jnp.abs(one) + jnp.abs(other)
+            return ~(jnp.abs(one - other) > solve_tolerance(score.dtype) * size.max()).any()
+
+        beside = score + jnp.asarray(normal(score.shape), score.dtype)
+        return holds(time, score) & holds(time + 1, beside)
 
     def width(self, learner: Learner) -> int:
         """The number of Brownian motions."""
