@@ -11,6 +11,7 @@ import jax
 import pytest
 
 from mirrorjax.batching import _kernels
+from mirrorjax.dynamics._flow import _explicit
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".jax_cache"))
@@ -32,5 +33,6 @@ def _compiler(request):
     with pytest.MonkeyPatch.context() as patch:
         if not optimized:
             patch.setattr(_kernels, "_MOST_EQUATIONS", 0)
+            patch.setattr(_explicit, "_MOST_UNROLLED", 0)
         yield
     jax.clear_caches()  # each program holds memory maps, of which a process may have only so many

@@ -60,19 +60,19 @@ class AdaptiveSteps(AbstractStepper):
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
         piece = self.equation.first_piece(point)
         equation, learner = self.equation.within(piece), self.equation.learner
-        velocity = equation.velocity(point.time, point.score)
+        slope, strategy = equation.drift(point.time, point.score)
+        velocity = slope[: equation.size]
         velocity = velocity - learner.game.space.score_shift(velocity)
         speed = _rms(velocity / self._scale(point.time, point.score, 1, 1))
         length = lax.stop_gradient(_FIRST_MOVE / jnp.maximum(speed, 1))
         if isinstance(saved, Saved):
             saved = saved.place.number + 1
-        strategy = lax.stop_gradient(equation.strategy(point))
         motion = self.aim and Motion.begin(point.score, strategy)
         cursor = _Cursor(
             length=length,
             lost=jnp.zeros_like(length),
             bracket=jnp.full_like(length, jnp.inf) if equation.records.first_times else None,
-            crossing=equation.jumps and Crossing.begin(equation.jumps, strategy),
+            crossing=equation.jumps and Crossing.begin(length.dtype),
             motion=lax.stop_gradient(motion),
             mark=point.time,
             probe=first_probe(point.score) if equation.differentiable else None,
@@ -111,9 +111,7 @@ class AdaptiveSteps(AbstractStepper):
             taken &= ~(crossed & (length > resolution) & (cursor.bracket > 0))
         taken = decided(taken)
         piece, solver_state = equation.onward(step, taken & arrives & jumps_first, proposal)
-        advanced = cursor._replace(
-            lost=lost, crossing=crossing, probe=probe, motion=motion, solver_state=solver_state
-        )
+        advanced = cursor._replace(lost=lost, probe=probe, motion=motion, solver_state=solver_state)
         point, after = select(taken, (step.point, advanced), (point, cursor))
 
         factor = _SAFETY * jnp.exp(-jnp.log(error) / equation.error_order())
@@ -123,7 +121,7 @@ class AdaptiveSteps(AbstractStepper):
         after = after._replace(
             length=jnp.where(cut_short, jnp.maximum(length, cursor.length), length),
             bracket=_narrow(cursor.bracket, tried, taken, crossed & accurate),
-            crossing=crossing and after.crossing and crossing.at(after.crossing),
+            crossing=crossing,
             piece=piece,
             number=cursor.number,
         )

@@ -15,9 +15,10 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from mirrorjax._linalg import matmul
 from mirrorjax.batching import isolated
 from mirrorjax.domains import Scalar, Vector
+from mirrorjax.dynamics._flow._explicit import Explicit
 from mirrorjax.dynamics._flow._jumps import Jumps, Visited
 from mirrorjax.dynamics._flow._pieces import Piece, Pieces
-from mirrorjax.dynamics._flow._solvers import PositiveStep, Unrolled
+from mirrorjax.dynamics._flow._solvers import PositiveStep
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._random import Draws, Stream
 from mirrorjax.dynamics._records import Point, Records
@@ -28,8 +29,12 @@ from mirrorjax.dynamics.noise._base import AbstractNoise
 Flat = Float[Array, " flat"]
 """The solver's state: the score, then the records' integrals, less those of an `_Origin`."""
 
-Drift = Callable[[Scalar, Vector], tuple[Flat, Vector]]
-"""From a time and a score to the slope of the solver's state, and the strategy."""
+
+class Drift(NamedTuple):
+    """The `slope` of the solver's state, and the `strategy` at which it was found."""
+
+    slope: Flat
+    strategy: Vector
 
 
 class _Origin(NamedTuple):
@@ -69,7 +74,7 @@ class Equation:
     """`dx = -rate G dt + sigma dW`, together with the integrals that `records` keep."""
 
     learner: Learner
-    drift: Drift
+    drift: Callable[[Scalar, Vector], Drift]
     noise: AbstractNoise | None
     stream: Stream | None
     records: Records
@@ -99,13 +104,9 @@ class Equation:
 
         return lax.cond(ends_piece, begin_anew, lambda: (piece, step.solver_state))
 
-    def strategy(self, point: Point) -> Vector:
-        """The strategy at `point`, under the schedules of this piece."""
-        return self.drift(_Origin(self.piece).time_at(point.time), point.score)[1]
-
     def velocity(self, time: Scalar, score: Vector) -> Vector:
         """The drift of the score."""
-        return self.drift(time, score)[0][: self.size]
+        return self.drift(time, score).slope[: self.size]
 
     def state(self, point: Point, time_may_move: bool) -> Snapshot:
         """What records see of `point`."""
@@ -134,7 +135,7 @@ class Equation:
 
     def error_order(self) -> float:
         """The power of the step in the error estimate."""
-        return float(self.solver.error_order(diffrax.ODETerm(self._field(_Origin(None)))))  # pyright: ignore[reportArgumentType]
+        return float(self.solver.error_order(self._drift_term(_Origin(None))))  # pyright: ignore[reportArgumentType]
 
     def step(
         self, point: Point, length: Scalar, end: Scalar, solver_state: PyTree, cell: Cell | None
@@ -163,7 +164,7 @@ class Equation:
         """`step`, as seen through by autodiff."""
         # A one-step method starts each step from zero, where rounding is least.
         local = solver_state is None or isinstance(
-            self.solver, Unrolled | diffrax.AbstractRungeKutta
+            self.solver, Explicit | diffrax.AbstractRungeKutta
         )
         positive = isinstance(self.solver, PositiveStep)
         score, lost = point.score, point.lost
@@ -171,13 +172,11 @@ class Equation:
         origin = (
             origin._replace(time=point.time, score=0.0 if positive else score) if local else origin
         )
-        # Other solvers take their stages inside a loop, where they cannot be seen.
-        stages: list[Vector] | None = [] if isinstance(self.solver, Unrolled) else None
         start = jnp.zeros_like(length) if local else point.time
         whole = flatten(score, point.memory.totals)
         before = jnp.zeros_like(whole) if local else whole
-        after, error, _, solver_state, result = self.solver.step(
-            self._terms(origin, length, cell, stages),
+        after, error, dense, solver_state, result = self.solver.step(
+            self._terms(origin, length, cell),
             start,
             start + length,
             (whole, before) if positive else before,
@@ -198,31 +197,28 @@ class Equation:
         )
         solved = result == diffrax.RESULTS.successful
         reached = Point(end, score, memory, lost)
-        return Step(reached, error, solver_state, solved, self._visited(point, stages, reached))
+        return Step(reached, error, solver_state, solved, self._visited(point, dense, reached))
 
-    def _visited(self, start: Point, stages: list[Vector] | None, end: Point) -> Visited | None:
+    def _visited(self, start: Point, dense: dict[str, PyTree], end: Point) -> Visited | None:
         if self.jumps is None:
             return None
-        needs_start = self.differentiable and self.jumps.switches is not None
-        has_end = isinstance(self.solver, Unrolled) and self.solver.ends_on_a_stage
-        first, last = [start] * needs_start, [end] * (not has_end)
-        return jnp.stack([*map(self.strategy, first), *(stages or []), *map(self.strategy, last)])
+        clock = _Origin(self.piece).time_at
+        first, last = (self.drift(clock(x.time), x.score).strategy[None] for x in (start, end))
+        if not isinstance(self.solver, Explicit):  # whose stages cannot be seen
+            return jnp.concatenate([first, last])
+        stages = (dense["k"] if self.noise is None else dense["k"][0]).strategy
+        return stages if self.solver.ends_on_a_stage else jnp.concatenate([stages, last])
 
-    def _field(
-        self, origin: _Origin, stages: list[Vector] | None = None
-    ) -> Callable[[Any, Flat, None], Flat]:
-        def field(elapsed: Any, flat: Flat, _: None) -> Flat:
-            slope, strategy = self.drift(origin.time_at(elapsed), origin.score + flat[: self.size])
-            if stages is not None:
-                stages.append(strategy)
-            return slope
+    def _drift_term(self, origin: _Origin) -> diffrax.AbstractTerm:
+        def field(elapsed: Any, flat: Flat) -> Drift:
+            return self.drift(origin.time_at(elapsed), origin.score + flat[: self.size])
 
-        return field
+        if self.jumps is not None and isinstance(self.solver, Explicit):
+            return _WatchedTerm(field)
+        return diffrax.ODETerm(lambda elapsed, flat, _: field(elapsed, flat).slope)
 
-    def _terms(
-        self, origin: _Origin, length: Scalar, cell: Cell | None, stages: list[Vector] | None = None
-    ) -> diffrax.AbstractTerm:
-        drift = diffrax.ODETerm(self._field(origin, stages))
+    def _terms(self, origin: _Origin, length: Scalar, cell: Cell | None) -> diffrax.AbstractTerm:
+        drift = self._drift_term(origin)
         if self.noise is None or self.stream is None or cell is None:
             return drift
         draws, shape = (
@@ -245,14 +241,16 @@ class Equation:
         return 3 if isinstance(self.solver, diffrax.AbstractSRK) else 1
 
 
-def drift_of(learner: Learner, rate: Setting, records: Records) -> Drift:
-    """The `Drift` of one member."""
+def drift_of(
+    learner: Learner, rate: Setting, records: Records
+) -> Callable[[Scalar, Vector], Drift]:
+    """The `Drift` of one member, as a function of the time and its score."""
 
     @jax.jit  # so that it is traced and differentiated once, and not for each stage
-    def drift(time: Scalar, score: Vector) -> tuple[Flat, Vector]:
+    def drift(time: Scalar, score: Vector) -> Drift:
         state = Snapshot(learner, time, score)
         velocity = -rate.at(time) * learner.signal(time, score, state.outcome.gradient)
-        return flatten(velocity, records.integrands(state)), state.strategy
+        return Drift(flatten(velocity, records.integrands(state)), state.strategy)
 
     return drift
 
@@ -266,6 +264,22 @@ def _totals_in(flat: Array, like: dict[str, Vector]) -> dict[str, Vector]:
     """Undo `flatten`, for the part after the score."""
     ends = itertools.accumulate(len(like[name]) for name in sorted(like))
     return dict(zip(sorted(like), jnp.split(flat, list(ends)), strict=False))
+
+
+@final
+class _WatchedTerm(diffrax.AbstractTerm):
+    """The drift, whose slopes keep their strategies."""
+
+    field: Callable[[Any, Flat], Drift]
+
+    def vf(self, t: Any, y: Flat, args: None) -> Drift:
+        return self.field(t, y)
+
+    def contr(self, t0: Any, t1: Any, **_: Any) -> Scalar:
+        return t1 - t0
+
+    def prod(self, vf: Drift, control: Scalar) -> Flat:
+        return control * vf.slope
 
 
 @final

@@ -6,7 +6,7 @@ sooner or later as the path moves.
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -20,7 +20,7 @@ from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
 
 Visited = Float[Array, "points n"]
-"""The strategies at a step's stages and its end; before them its start, if derivatives need it."""
+"""The strategies that a step has seen, from its start to its end."""
 
 T = TypeVar("T")
 
@@ -85,28 +85,23 @@ class Crossing(NamedTuple):
     ahead: Scalar  # it lies within this time; infinite if none is known
     short: Scalar  # a step that should cross it accurately
     calm: Int[Array, ""]  # steps since the game last switched
-    modes: Int[Array, " 2"]  # at the start of the step
 
     @classmethod
-    def begin(cls, jumps: Jumps, strategy: Vector) -> "Crossing":
+    def begin(cls, dtype: Any) -> "Crossing":
         """Before the first step."""
-        zero = jnp.zeros((), strategy.dtype)
-        return cls(zero + jnp.inf, zero, jnp.int32(_CALM), jumps.modes(strategy))
+        zero = jnp.zeros((), dtype)
+        return cls(zero + jnp.inf, zero, jnp.int32(_CALM))
 
     def limit(self) -> Scalar:
         """The longest step to try next."""
         return jnp.maximum(self.ahead / 2, self.short)
-
-    def at(self, other: "Crossing") -> "Crossing":
-        """This search, standing where `other` does."""
-        return self._replace(calm=other.calm, modes=other.modes)
 
     def after(
         self, jumps: Jumps, visited: Visited, length: Scalar, error: Scalar
     ) -> tuple["Crossing", Bool[Array, ""]]:
         """The search after a step whose estimated `error` is in tolerances, and if it may stand."""
         modes = jax.vmap(jumps.modes)(visited)
-        meets_bound, switched = (modes != self.modes).any(0)
+        meets_bound, switched = (modes != modes[0]).any(0)
         # A path that slides along a jump crosses it at every step, and those errors do not add up.
         rough = meets_bound | (switched & (self.calm >= _CALM))
         error = jnp.where(rough, _UNDERESTIMATE * error, error)
@@ -114,12 +109,12 @@ class Crossing(NamedTuple):
         found = rough & ~accurate & jnp.isfinite(error)
         ahead = jnp.where(accurate, self.ahead - length, self.ahead)
         ahead = jnp.where((ahead <= 0) | (accurate & rough), jnp.inf, ahead)
+        calm = jnp.where(switched, 0, jnp.minimum(self.calm + 1, _CALM))
         return Crossing(
             ahead=jnp.where(found, length, ahead),
             # At a kink, the error goes as the square of the step.
             short=jnp.where(found, _SAFETY * length * lax.rsqrt(error), self.short),
-            calm=jnp.where(switched, 0, jnp.minimum(self.calm + 1, _CALM)),
-            modes=modes[-1],
+            calm=jnp.where(accurate, calm, self.calm),
         ), accurate
 
 

@@ -13,6 +13,7 @@ from mirrorjax.batching import constant
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, follow
 from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
 from mirrorjax.dynamics._flow._equation import Equation, drift_of
+from mirrorjax.dynamics._flow._explicit import suits_unrolling
 from mirrorjax.dynamics._flow._fixed import FixedSteps
 from mirrorjax.dynamics._flow._jumps import Jumps
 from mirrorjax.dynamics._flow._motion import Aim
@@ -69,13 +70,6 @@ def run_member(
 
     differentiable = choices.plan.bound is not None
     solver = _choose_solver(solver, noise, learner)
-    solver = prepare(
-        solver,
-        adaptive=dt is None,
-        differentiable=differentiable,
-        rtol=rtol,
-        atol=atol,
-    )
     if not isinstance(solver, PositiveStep):  # whose noise moves strategies off the boundary
         learner, score = learner.pin(score)
     if noise is not None and isinstance(solver, diffrax.ItoMilstein):
@@ -92,6 +86,14 @@ def run_member(
     )
     jumps = Jumps.of(learner, kinks=dt is None) if dt is None or differentiable else None
     drift = drift_of(learner, rate, records)
+    solver = prepare(
+        solver,
+        adaptive=dt is None,
+        differentiable=differentiable,
+        unrolled=suits_unrolling(drift, time, score),
+        rtol=rtol,
+        atol=atol,
+    )
     equation = Equation(
         learner, drift, noise, stream, records, solver, jumps, pieces, differentiable
     )

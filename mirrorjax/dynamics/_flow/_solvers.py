@@ -1,94 +1,17 @@
 """Our diffrax solvers, and the checks on a user's."""
 
-import functools
 import operator
 from typing import Any, ClassVar, final
 
 import diffrax
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import optimistix
 from jaxtyping import Array, PyTree
 
+from mirrorjax.dynamics._flow._explicit import Explicit
+
 _FLOAT32_ROOTS = 1e-5  # the tightest tolerance that an implicit stage can meet
-
-
-@final
-class Unrolled(diffrax.AbstractAdaptiveSolver):
-    """One of diffrax's explicit Runge-Kutta methods, with its stages written out so that they fuse.
-
-    Without `adaptive` it keeps no state and estimates no error, and skips any stage only that
-    needs.
-    """
-
-    method: diffrax.AbstractERK
-    adaptive: bool = eqx.field(static=True)
-
-    term_structure: ClassVar = diffrax.AbstractTerm
-    interpolation_cls: ClassVar = diffrax.LocalLinearInterpolation
-
-    def order(self, terms: PyTree) -> int | None:
-        return self.method.order(terms)
-
-    def error_order(self, terms: PyTree) -> Any:
-        return self.method.error_order(terms)
-
-    def func(self, terms: PyTree, t0: Any, y0: PyTree, args: Any) -> PyTree:
-        return terms.vf(t0, y0, args)
-
-    def init(self, terms: PyTree, t0: Any, t1: Any, y0: PyTree, args: Any) -> PyTree:
-        return terms.vf(t0, y0, args) if self.adaptive and self._tableau.fsal else None
-
-    def step(
-        self,
-        terms: PyTree,
-        t0: Any,
-        t1: Any,
-        y0: PyTree,
-        args: Any,
-        solver_state: PyTree,
-        made_jump: Any,
-    ) -> tuple:
-        tableau, control = self._tableau, terms.contr(t0, t1)
-        slopes = [terms.vf(t0, y0, args) if solver_state is None else solver_state]
-
-        def move(weights: Any) -> Array:
-            used = [
-                (float(weight), slope)
-                for weight, slope in zip(weights, slopes, strict=True)
-                if weight
-            ]
-            scaled = [
-                jax.tree.map(functools.partial(operator.mul, weight), slope)
-                for weight, slope in used
-            ]
-            return terms.prod(
-                jax.tree.map(lambda *parts: functools.reduce(operator.add, parts), *scaled), control
-            )
-
-        stage = y0
-        for weights, fraction in zip(tableau.a_lower, tableau.c, strict=True):
-            stage = y0 + move(weights)
-            slopes.append(terms.vf(t0 + float(fraction) * (t1 - t0), stage, args))
-        y1 = stage if tableau.ssal else y0 + move(tableau.b_sol)
-        error = move(tableau.b_error) if self.adaptive else None
-        return (
-            y1,
-            error,
-            {"y0": y0, "y1": y1},
-            None if solver_state is None else slopes[-1],
-            diffrax.RESULTS.successful,
-        )
-
-    @property
-    def ends_on_a_stage(self) -> bool:
-        """Whether the last stage is taken at the result."""
-        return self._tableau.ssal
-
-    @property
-    def _tableau(self) -> Any:
-        return self.method.tableau
 
 
 @final
@@ -127,16 +50,15 @@ class PositiveStep(diffrax.AbstractItoSolver):
 
 
 def prepare(
-    solver: Any, *, adaptive: bool, differentiable: bool, rtol: Array, atol: Array
+    solver: Any, *, adaptive: bool, differentiable: bool, unrolled: bool, rtol: Array, atol: Array
 ) -> diffrax.AbstractSolver:
     """`solver`, made ready for stepping by hand, as `diffeqsolve` would."""
     if isinstance(solver, diffrax.AbstractWrappedSolver):
-        inner = prepare(
-            solver.solver, adaptive=False, differentiable=differentiable, rtol=rtol, atol=atol
-        )
+        options = {"differentiable": differentiable, "unrolled": unrolled}
+        inner = prepare(solver.solver, adaptive=False, rtol=rtol, atol=atol, **options)
         return eqx.tree_at(lambda s: s.solver, solver, inner)
     if isinstance(solver, diffrax.AbstractERK) and type(solver).step is diffrax.AbstractERK.step:
-        return Unrolled(solver, adaptive)
+        return Explicit(solver, adaptive, unrolled)
     if isinstance(solver, diffrax.AbstractRungeKutta) and solver.scan_kind is None:
         # diffrax's default loop over the stages has no forward mode.
         kind = "bounded" if differentiable else "lax"
