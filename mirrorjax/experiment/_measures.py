@@ -82,7 +82,7 @@ def _measures(
         ),
     )
     over_time = [*dims, "time"] if timed else dims
-    variables = {
+    variables: dict[str, xarray.Variable] = {
         "distance": xarray.Variable(over_time, distance, {"long_name": "distance to equilibrium"}),
         "lyapunov": xarray.Variable(over_time, lyapunov, {"long_name": "V, summed over players"}),
         "hjb_residual": xarray.Variable(

@@ -73,7 +73,7 @@ class Job:
         oracle = as_oracle(options.get("oracle", oracles.Exact()))
         self.is_noisy = oracle.is_random or options.get("noise") is not None
         self._samples_actions = oracle.samples_actions
-        self.estimator = _estimator(derivative, oracle, options)
+        self.estimator: Estimator = _estimator(derivative, oracle, options)
         if oracle.samples_actions and self.estimator != "smoothed":
             self._options["derivative"] = self.estimator
 

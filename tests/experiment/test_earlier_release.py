@@ -64,6 +64,7 @@ def test_chunks_and_legs_of_unchanged_meaning_resume(
         ("adaptive", "adaptive steps"),
         ("noise_off_the_grid", "Brownian bridge"),
         ("offset", "payoffs are now centred"),  # only in a game that has not been run yet
+        ("not_convex", "no longer the equilibrium found"),
         ("decimal_commas", "could be two players' payoffs"),
     ],
 )

@@ -58,7 +58,7 @@ def test_demo_matches_the_ornstein_uhlenbeck_process(command, tmp_path):
 
 
 def test_five_firms_reach_the_published_equilibrium(command, tmp_path, no_figures):
-    assert command(shipped("cournot_five_firms.toml")).exit_code == 0
+    assert command(shipped("cournot_five_firms.toml"), "--set", "measures=false").exit_code == 0
     # Murphy, Sherali and Soyster (1982), solved to more digits.
     published = [36.932510816, 41.818141660, 43.706578522, 42.659239743, 39.178952517]
     assert np.abs(stored(tmp_path).strategies.values[:, -1] - published).max() < 1e-6
