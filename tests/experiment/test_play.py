@@ -1,6 +1,8 @@
 import numpy as np
 import xarray
 
+import mirrorjax as mj
+from mirrorjax.experiment._measures import _noise_level
 from tests.experiment.conftest import load
 
 CONFIG = """
@@ -72,6 +74,13 @@ def test_piecewise_schedules_are_named_swept_and_measured(command, tmp_path, no_
     strategies = np.array([[2, 0.75, 0.75, 0.8125, 0.8125], [2, 1.5, 1.5, 0.625, 0.625]])
     np.testing.assert_allclose(results.strategies[..., 0], strategies, atol=1e-12)
     np.testing.assert_allclose(results.lyapunov, (strategies - 1) ** 2 / 2, atol=1e-12)
+
+
+def test_noise_that_jumps_is_not_measured_as_constant():
+    assert _noise_level(mj.noise.Hessian(0.3))[0] == 0.3
+    level, notes = _noise_level(mj.noise.Hessian(mj.Piecewise([1], [0.3, 0.1])))
+    assert level == 0
+    assert "that of the equation without noise" in notes[-1]
 
 
 def test_a_bandits_baseline_is_swept(command, tmp_path, no_figures):

@@ -71,6 +71,7 @@ def test_results_of_the_first_release_open_whole(command, tmp_path):
     assert (tmp_path / "out" / "results.nc").read_bytes() == RELEASED.read_bytes()
 
 
+@pytest.mark.jax_version
 def test_a_config_of_the_first_release_gives_the_same_numbers(undisturbed):
     released = load(RELEASED.parent)
     xarray.testing.assert_allclose(undisturbed, released, rtol=1e-9, atol=1e-9)
@@ -246,6 +247,7 @@ def test_a_summary_reads_a_piece_at_a_time(tmp_path, monkeypatch):
 
 
 @posix
+@pytest.mark.jax_version
 def test_two_hosts_finish_although_one_is_killed(spawn, tmp_path, undisturbed):
     (tmp_path / "config.toml").write_text(CONFIG)
     with socket.create_server(("127.0.0.1", 0)) as free:

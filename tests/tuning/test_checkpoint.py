@@ -73,6 +73,7 @@ def test_an_interrupted_call_resumes_exactly(tmp_path, whole, checks, capsys):
     assert json.loads(path.read_text()) == kept
 
 
+@pytest.mark.jax_version
 def test_a_released_checkpoint_resumes(tmp_path, whole, checks):
     resumed = tune_lines(checkpoint=shutil.copy(RELEASED / "lines.json", tmp_path))
     assert checks == list(range(8, 21))
