@@ -22,26 +22,15 @@ def rest_points(game: AbstractGame, starts: np.ndarray) -> tuple[np.ndarray, np.
         The profiles that lie in the domain, and which of them are isolated in their face.
     """
     tangents, points = _tangents(game, starts), starts
-    free = tangents.any(-1)
-    rounding = 100 * np.finfo(as_float(starts, "starts").dtype).eps
+    rounding = 10 * float(np.finfo(as_float(starts, "starts").dtype).eps)
     with np.errstate(all="ignore"):
+        steps, slopes = _newton_steps(game, points, tangents, rounding)
         for _ in range(_NEWTON_STEPS):
-            found = evaluate(_linearised, game=game, y=leading(as_float(points, "starts"), 1))
-            # A pseudogradient may be infinite in a direction that leaves the face.
-            values = np.where(free, np.asarray(found[0], float), 0)
-            slopes = np.where(free[:, None] & free[..., None], np.asarray(found[1], float), 0)
-            lost = ~np.isfinite(values.sum(1) + slopes.sum((1, 2)))
-            values[lost], slopes[lost] = 0, 0
-            values, slopes = tangents @ values[..., None], tangents @ slopes @ tangents
-            # Each player's equations are in units of its own.
-            sizes = np.abs(slopes).max(-1, keepdims=True)
-            sizes[sizes == 0] = np.inf
-            values, slopes = values / sizes, slopes / sizes
-            steps = (tangents @ np.linalg.pinv(slopes, rounding / 10) @ values)[..., 0]
-            points = np.where(lost[:, None], np.nan, points - steps)
+            points = points - steps
+            steps, slopes = _newton_steps(game, points, tangents, rounding)
         settled = np.abs(steps).max(1) <= rounding**0.5 * (np.abs(points) + np.abs(starts)).max(1)
         kept = settled & contains(np, jax.tree.map(np.asarray, game.space), points)  # type: ignore
-    ranks = np.linalg.matrix_rank(slopes[kept], rounding / 10)
+    ranks = np.linalg.matrix_rank(slopes[kept], rounding)
     return points[kept], ranks == np.linalg.matrix_rank(tangents[kept], 0.5)
 
 
@@ -54,6 +43,25 @@ def on_spheres(game: AbstractGame, profiles: np.ndarray) -> np.ndarray:
             moved.append(off := profiles[profiles[:, own].any(1)])
             off[:, own] *= float(domain.radius) / np.linalg.norm(off[:, own], axis=1, keepdims=True)
     return np.vstack(moved)
+
+
+def _newton_steps(
+    game: AbstractGame, points: np.ndarray, tangents: np.ndarray, rounding: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least steps within each face, NaN where there are none, and the Jacobians behind them."""
+    found = evaluate(_linearised, game=game, y=leading(as_float(points, "starts"), 1))
+    # A pseudogradient may be infinite in a direction that leaves the face.
+    free = tangents.any(-1)
+    values = np.where(free, np.asarray(found[0], float), 0)[..., None]
+    slopes = np.where(free[:, None] & free[..., None], np.asarray(found[1], float), 0)
+    lost = ~np.isfinite(values + slopes).all((1, 2))
+    values[lost], slopes[lost] = np.nan, 0
+    values, slopes = tangents @ values, tangents @ slopes @ tangents
+    # Each player's equations are in units of its own.
+    sizes = np.abs(slopes).max(-1, keepdims=True)
+    sizes[sizes == 0] = np.inf
+    values, slopes = values / sizes, slopes / sizes
+    return (tangents @ np.linalg.pinv(slopes, rounding) @ values)[..., 0], slopes
 
 
 def _linearised(game: AbstractGame, y: Vector) -> tuple[Vector, Float[Array, "n n"]]:
