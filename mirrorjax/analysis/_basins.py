@@ -107,7 +107,7 @@ def basins(
     speed = given.get("step_size", given["rate"])
     settled, places = evaluate(
         _settled,
-        **learner_arguments(game, mirror, *map(given.get, ("temperature", "discount", "magnet"))),
+        **learner_arguments(game, mirror, given["temperature"], given["discount"], given["magnet"]),
         speed=as_setting(1.0 if isinstance(speed, AdaptiveStep) else speed, "rate", game.space),
         time=leading(last[..., 0]),
         strategies=leading(run.strategies, 2),

@@ -331,7 +331,8 @@ def test_tables_reach_their_values(name, value):
 
 def test_quantal_response_reference():
     given, expected = case("logit_qre_discounted")
-    found = mj.quantal_response(bimatrix(given), [given.tau, 1e-6, 1e9])
+    games = mj.games.normal_form(*(np.array([table] * 3) for table in bimatrix(given).tensors))
+    found = mj.quantal_response(games, [given.tau, 1e-6, 1e9])
     close(found.strategy[0], expected.qre, 1e-14)
     close(found.strategy[1], expected.nash, 1e-6)
     close(found.strategy[2], 0.5, 1e-8)
@@ -364,9 +365,11 @@ def test_nearly_alike_actions_do_not_change_the_branch():
 def test_ruinous_payoffs_do_not_change_the_branch():
     random = np.random.default_rng(2)
     row, column = random.normal(size=(2, 200, 3, 3)) - 1e4 * (random.random((2, 200, 3, 3)) < 0.15)
-    found = respond(row, column, 0.1, 0.1)
+    row[0] = [[-0.9, -0.39, 1.63], [-1.18, 0.16, -2.14], [-0.0, -9999.1, -0.24]]
+    column[0] = [[-2.37, 0.41, -1.52], [-0.73, -0.08, 1.61], [-0.92, -10001.45, 0.97]]
+    found = respond(row, column, 0.77, 0.77)
     # The branch does not depend on the order of the actions, as a nudge off it would.
-    turned = respond(row[:, ::-1, ::-1], column[:, ::-1, ::-1], 0.1, 0.1)
+    turned = respond(row[:, ::-1, ::-1], column[:, ::-1, ::-1], 0.77, 0.77)
     close(turned[:, [2, 1, 0, 5, 4, 3]], found, 1e-7)
 
 
