@@ -20,14 +20,19 @@ def central_difference(fn, point, direction=1.0, step=1e-5):
     return (fn(point + step * direction) - fn(point - step * direction)) / (2 * step)
 
 
+def gradient(fn, argnums=0):
+    """Under `jit`, the program for the value is never compiled."""
+    return jax.jit(jax.grad(fn, argnums))
+
+
 def check_derivatives(fn, point, atol=1e-6):
     """Both modes of differentiating the scalar `fn`, against a finite difference."""
     point = np.asarray(point, float)
     direction = np.random.default_rng(0).normal(size=point.shape)
     expected = central_difference(jax.jit(fn), point, direction)
     assert abs(expected) > 100 * atol, "the check could not tell a derivative from zero"
-    close(jax.jvp(fn, (point,), (np.asarray(direction),))[1], expected, atol)
-    close(np.vdot(jax.grad(fn)(point), direction), expected, atol)
+    close(jax.jit(lambda x, v: jax.jvp(fn, (x,), (v,))[1])(point, direction), expected, atol)
+    close(np.vdot(gradient(fn)(point), direction), expected, atol)
 
 
 def within_error(samples, expected, bias=0.0):

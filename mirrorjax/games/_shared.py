@@ -71,6 +71,10 @@ class PricedGame(AbstractGame):
     usage: Array | Callable[[Vector], Vector]
     limits: Array
 
+    @property
+    def has_costs(self) -> bool:
+        return self.game.has_costs
+
     def unilateral_costs(self, own: Vector, profile: Vector) -> Float[Array, " N"]:
         (moved, own_prices), (y, prices) = self._parts(own), self._parts(profile)
         owner = np.repeat(np.arange(len(self.game.sizes)), self.game.sizes)

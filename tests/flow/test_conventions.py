@@ -311,3 +311,12 @@ def test_players_of_one_name_get_labels_of_their_own():
     game = mj.games.zero_sum(np.eye(2), players=["firm", "firm"])
     data = mj.flow(game, mj.Entropy(), None, 1, record=["costs"]).to_xarray()
     close(data.costs.sel(player="firm 2"), 0.5)
+
+
+@pytest.mark.parametrize("steps", [{}, {"dt": 0.0625}])
+def test_a_float32_run_goes_on_in_float64_from_its_own_end(steps):
+    with jax.enable_x64(False):
+        first = mj.flow(decay(), mj.Euclidean(), [1.0], 0.1, **steps)  # which ends at 0.100000001
+    later = mj.flow(decay(np.float64(1)), mj.Euclidean(), first, [0.1, 1], **steps)
+    assert later.strategies.dtype == jnp.float64
+    close(later.strategies[:, 0], np.exp([-0.1, -1]), 1e-6)

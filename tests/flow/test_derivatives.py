@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
-from tests.checks import PENNIES, RPS, RPS_START, check_derivatives, close, decay
+from tests.checks import PENNIES, RPS, RPS_START, check_derivatives, close, decay, gradient
 from tests.reference import case, cournot
 
 KEY = jax.random.key(0)
@@ -52,7 +52,7 @@ def test_every_number_has_its_derivative(steps):
             game,
             mj.Entropy(),
             start,
-            p[6] * np.array([1, 2]),
+            (0.63 if noise else p[6]) * np.array([1, 2]),
             record=["strategies", "average"],
             **options,
             **steps,
@@ -69,7 +69,7 @@ def test_the_derivative_in_time_is_the_velocity_even_on_the_grid_or_at_zero(step
     def ends(times):
         return mj.flow(decay(), mj.Euclidean(), [1.0], times, **steps).strategies[:, 0]
 
-    close(jax.jacrev(ends)(times), np.diag(-np.exp(-times)), 1e-7)
+    close(jax.jit(jax.jacrev(ends))(times), np.diag(-np.exp(-times)), 1e-7)
 
 
 def end_of_decay(rate, **steps):
@@ -127,8 +127,9 @@ def test_derivatives_through_maps():
 
 def test_derivatives_through_a_stiff_solver():
     options = {"solver": diffrax.Kvaerno3(), "rtol": 1e-6, "atol": 1e-6, "max_steps": 64}
-    close(jax.grad(end_of_decay)(1.0, **options), -np.exp(-1), 1e-4)
-    close(forward(lambda rate: end_of_decay(rate, **options))(1.0), -np.exp(-1), 1e-4)
+    for transform in (jax.grad, forward):
+        slope = jax.jit(transform(lambda rate: end_of_decay(rate, **options)))
+        close(slope(1.0), -np.exp(-1), 1e-4)
 
 
 def test_derivatives_through_a_continued_run():
@@ -136,7 +137,7 @@ def test_derivatives_through_a_continued_run():
         first = mj.flow(decay(), mj.Euclidean(), [1.0], 0.55, rate=rate, dt=0.1)
         return mj.flow(decay(), mj.Euclidean(), first, 1.0, rate=rate, dt=0.1).strategies[0]
 
-    close(jax.grad(end)(1.0), -np.exp(-1), 1e-7)
+    close(gradient(end)(1.0), -np.exp(-1), 1e-7)
 
 
 @pytest.mark.parametrize("mirror", [mj.Entropy(), mj.Tsallis(0.5)])
@@ -147,8 +148,8 @@ def test_derivatives_at_a_boundary_start_are_along_its_face(mirror):
         ).strategies[-1]
 
     start = np.array([0, 0.5, 0.5, 0.2, 0.3, 0.5])
-    whole = jax.grad(end, (0, 1, 2))(RPS, start, 1.0)
-    face = jax.grad(end, (0, 1, 2))(RPS[1:], start[1:], 1.0)
+    whole = gradient(end, (0, 1, 2))(RPS, start, 1.0)
+    face = gradient(end, (0, 1, 2))(RPS[1:], start[1:], 1.0)
     close(whole[0], np.vstack([np.zeros(3), face[0]]))
     close(whole[1], np.append(0, face[1]))
     close(whole[2], face[2])
@@ -179,8 +180,19 @@ def test_a_first_time_has_no_silent_zero_derivative():
         record = ["strategies", {"half": mj.FirstTime(lambda s: s.strategy[0] < 0.5)}]
         return mj.flow(decay(), mj.Euclidean(), [1.0], 1, rate=rate, record=record)
 
-    assert np.isnan(jax.grad(lambda rate: run(rate)["half"])(1.0))
-    close(jax.grad(lambda rate: run(rate).strategies[0])(1.0), -np.exp(-1), 1e-7)
+    assert np.isnan(gradient(lambda rate: run(rate)["half"])(1.0))
+    close(gradient(lambda rate: run(rate).strategies[0])(1.0), -np.exp(-1), 1e-7)
+
+
+def test_a_noisy_path_has_no_derivative_in_time_but_has_one_in_its_start():
+    def end(start, time):
+        options = {"dt": 0.5, "noise": mj.noise.Additive(1), "key": KEY}
+        return mj.flow(decay(), mj.Euclidean(), start[None], time, **options).strategies[0]
+
+    times = np.array([0.75, 1])
+    in_start, in_time = (jax.vmap(jax.jacfwd(end, i), (None, 0)) for i in range(2))
+    close(jax.jit(in_start)(1.0, times), [0.5 * 0.75, 0.5 * 0.5])
+    assert np.isnan(jax.jit(in_time)(1.0, times)).all()
 
 
 def test_gradient_memory_grows_like_the_square_root_of_the_steps():
@@ -195,10 +207,8 @@ def test_gradient_memory_grows_like_the_square_root_of_the_steps():
 
 def test_derivatives_at_a_rest_point():
     rotation = mj.games.affine([[0, 1], [-1, 0]], [0, 0], mj.Reals(2))
-    jacobian = jax.jacrev(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies)(
-        jnp.zeros(2)
-    )
-    close(jacobian, [[np.cos(20), -np.sin(20)], [np.sin(20), np.cos(20)]], 1e-7)
+    jacobian = jax.jit(jax.jacrev(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies))
+    close(jacobian(jnp.zeros(2)), [[np.cos(20), -np.sin(20)], [np.sin(20), np.cos(20)]], 1e-7)
 
 
 def test_derivatives_long_after_convergence_and_off_a_symmetric_path(float32):
@@ -208,7 +218,7 @@ def test_derivatives_long_after_convergence_and_off_a_symmetric_path(float32):
         game = mj.games.affine(matrix, offset, mj.Reals(2))
         return mj.flow(game, mj.Euclidean(), [1, 1], [5, 100]).strategies[:, 0]
 
-    for time, slopes in zip([5, 100], jax.jacfwd(ends)(jnp.zeros(2)), strict=True):
+    for time, slopes in zip([5, 100], jax.jit(jax.jacfwd(ends))(jnp.zeros(2)), strict=True):
         close(slopes, -(1 - np.exp(-time)) / 2 - np.array([0.01, -0.01]), 1e-5)
 
 
@@ -219,7 +229,7 @@ def test_a_first_time_has_no_zero_derivative_in_its_own_threshold():
             decay(), mj.Euclidean(), [1.0], 1, dt=0.1, solver=diffrax.Euler(), record=record
         )["below"]
 
-    assert np.isnan(jax.grad(time)(0.5))
+    assert np.isnan(gradient(time)(0.5))
 
 
 def test_a_custom_vjp_in_a_cost_is_resolved_at_a_rest_point():
@@ -230,7 +240,7 @@ def test_a_custom_vjp_in_a_cost_is_resolved_at_a_rest_point():
     same.defvjp(lambda y: (same(y), None), lambda _, cotangent: (cotangent,))
     costs = [lambda a, b: same(a) @ same(b), lambda a, b: -same(a) @ same(b)]
     rotation = mj.games.continuous(costs, mj.Reals(1))
-    slopes = jax.grad(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies[0])
+    slopes = gradient(lambda y: mj.flow(rotation, mj.Euclidean(), y, 20).strategies[0])
     close(slopes(jnp.zeros(2)), [np.cos(20), -np.sin(20)], 1e-7)
 
 
@@ -242,4 +252,4 @@ def test_the_average_sets_out_at_half_the_speed(steps):
         return run["average"][:, 0]
 
     expected = [[1, -3 / 2, 0], [1 - np.exp(-1), 0, 3 * (2 * np.exp(-1) - 1)]]
-    close(jax.jacfwd(averages)(jnp.array([3.0, 0, 1])), expected, 1e-6)
+    close(jax.jit(jax.jacfwd(averages))(jnp.array([3.0, 0, 1])), expected, 1e-6)

@@ -211,3 +211,12 @@ def test_keys():
     close(end(starts, jax.random.PRNGKey(0)), independent, 0)
     close(end(starts, jax.random.key(0)), independent, 0)
     assert len(np.unique(end(starts, jax.random.key(0, impl="rbg")))) == 6
+
+
+@pytest.mark.parametrize("mirror", [mj.Entropy(), mj.Tsallis(0.9)])
+def test_only_real_hessian_noise_leaves_a_face(float32, mirror):
+    game, noise = mj.games.symmetric(np.zeros((3, 3))), mj.noise.Hessian([0, 0.1])
+    run = mj.flow(game, mirror, [0, 0.5, 0.5], 1, dt=0.01, noise=noise, key=jax.random.key(0))
+    later = mj.flow(game, mirror, run, 2, dt=0.01)
+    assert later.ok.all()
+    assert (later.strategies[:, 0] > 0).tolist() == [False, True]

@@ -2,7 +2,6 @@
 
 import diffrax
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -51,20 +50,11 @@ def test_tiny_steps_with_hessian_noise_follow_the_path_of_float64(mirror, domain
         game = mj.games.affine(np.eye(2, dtype=dtype), np.array([-0.6, -0.4], dtype), domain)
         options = {"noise": mj.noise.Hessian([0, 1e-8, 1e-2]), "key": jax.random.key(0)}
         start = np.array([0.01, 0.99], dtype)
-        return mj.flow(game, mirror, start, 0.1, dt=2e-7, temperature=0.3, **options).strategies
+        return mj.flow(game, mirror, start, 0.02, dt=2e-7, temperature=0.3, **options).strategies
 
     with jax.enable_x64(False):
         single = end(np.float32)
-    close(single, end(np.float64), 1e-5)
-
-
-@pytest.mark.parametrize("mirror", [mj.Entropy(), mj.Tsallis(0.9)])
-def test_only_real_hessian_noise_leaves_a_face(float32, mirror):
-    game, noise = mj.games.symmetric(np.zeros((3, 3))), mj.noise.Hessian([0, 0.1])
-    run = mj.flow(game, mirror, [0, 0.5, 0.5], 1, dt=0.01, noise=noise, key=jax.random.key(0))
-    later = mj.flow(game, mirror, run, 2, dt=0.01)
-    assert later.ok.all()
-    assert (later.strategies[:, 0] > 0).tolist() == [False, True]
+    close(single, end(np.float64), 2e-6)
 
 
 def test_what_rounding_dropped_is_continued_and_differentiated(float32):
@@ -74,20 +64,11 @@ def test_what_rounding_dropped_is_continued_and_differentiated(float32):
     def in_two(target):
         return run(target, run(target, [99.9], 0.500_005), 1).strategies[0]
 
-    value, slope = jax.jvp(in_two, (100.0,), (1.0,))
+    value, slope = jax.jit(lambda x: jax.jvp(in_two, (x,), (1.0,)))(100.0)
     close(value, 100 - 0.1 * np.exp(-1), 1e-5)
     close(slope, 1 - np.exp(-1), 1e-6)
     whole, pieces = run(100.0, [99.9], 1), run(100.0, run(100.0, [99.9], 0.500_005), 1)
     jax.tree.map(np.testing.assert_array_equal, whole.end.point, pieces.end.point)
-
-
-@pytest.mark.parametrize("steps", [{}, {"dt": 0.0625}])
-def test_a_float32_run_goes_on_in_float64_from_its_own_end(steps):
-    with jax.enable_x64(False):
-        first = mj.flow(decay(), EUCLIDEAN, [1.0], 0.1, **steps)  # which ends at 0.100000001
-    later = mj.flow(decay(np.float64(1)), EUCLIDEAN, first, [0.1, 1], **steps)
-    assert later.strategies.dtype == jnp.float64
-    close(later.strategies[:, 0], np.exp([-0.1, -1]), 1e-6)
 
 
 def test_a_long_gradient_replays_its_steps(float32):

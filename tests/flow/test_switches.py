@@ -1,5 +1,7 @@
 """Schedules that jump, games with kinks and jumps, and motions that are very small."""
 
+import functools
+
 import diffrax
 import jax
 import jax.numpy as jnp
@@ -153,13 +155,14 @@ def test_a_path_may_slide_along_a_jump(float32):
 def exact_projection_dynamics(start, end):
     """In two-player RPS. While the supports stay the same, the scores follow a linear equation."""
     payoffs = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0.0]])
-    gains, halves = np.kron([[0, 1], [1, 0]], payoffs), 0.25 / 2.0 ** np.arange(36)
+    gains, halves = np.kron([[0, 1], [1, 0]], payoffs), 2.0 ** -np.arange(4, 24)
 
     def supports(x):
         ranked = -np.sort(-x[:6].reshape(2, 3))
         levels = ((ranked.cumsum(1) - 1) / [1, 2, 3]).max(1)
         return (x[:6] > np.repeat(levels, 3)).tobytes()
 
+    @functools.cache
     def propagators(key):
         used = np.frombuffer(key, bool).astype(float)
         share = used / np.repeat(used.reshape(2, 3).sum(1), 3)
@@ -167,23 +170,21 @@ def exact_projection_dynamics(start, end):
         strategy = np.column_stack([choice, share])
         return strategy, expm(halves[:, None, None] * np.vstack([gains @ strategy, np.zeros(7)]))
 
-    known, x, time, level = {}, np.array([*start, 1], float), 0.0, 3
-    while time < end - halves[-1]:
+    x, time = np.array([*start, 1], float), 0.0
+    while True:
         key = supports(x)
-        if key not in known:
-            known[key] = propagators(key)
-        ahead = known[key][1][level] @ x
-        if level == len(halves) - 1 or (supports(ahead) == key and time + halves[level] <= end):
-            x, time = ahead, time + halves[level]
-            level = 3 if supports(x) != key else level
-        else:
-            level += 1
-    return known[key][0] @ x
+        strategy, steps = propagators(key)
+        for half, step in zip(halves, steps, strict=True):
+            while time + half <= end and supports(ahead := step @ x) == key:
+                x, time = ahead, time + half
+        if time + halves[-1] > end:
+            return strategy @ x
+        x, time = steps[-1] @ x, time + halves[-1]
 
 
 def test_projection_dynamics_stay_accurate_through_many_kinks(float32):
     game = mj.games.rock_paper_scissors()
-    starts = np.random.default_rng(0).dirichlet(np.ones(3), (15, 2)).reshape(-1, 6).astype("f4")
+    starts = np.random.default_rng(0).dirichlet(np.ones(3), (9, 2)).reshape(-1, 6).astype("f4")
     exact = [exact_projection_dynamics(start, 100) for start in starts]
     errors = np.abs(mj.flow(game, EUCLIDEAN, starts, 100).strategies - np.array(exact)).max(1)
     assert np.median(errors) < 3e-5

@@ -108,7 +108,8 @@ class AdaptiveSteps(AbstractStepper):
         taken, crossed = accurate, self._crossed(point, step.point)
         if cursor.bracket is not None:
             # A step across a first time is retried shorter, which finds that time by bisection.
-            taken &= ~(crossed & (length > resolution) & (cursor.bracket > 0))
+            # Two copies of `resolution` may round differently, hence the factor.
+            taken &= ~(crossed & (length > 1.5 * resolution) & (cursor.bracket > 0))
         taken = decided(taken)
         piece, solver_state = equation.onward(step, taken & arrives & jumps_first, proposal)
         advanced = cursor._replace(lost=lost, probe=probe, motion=motion, solver_state=solver_state)
