@@ -27,8 +27,8 @@ def read_game(path: str | os.PathLike[str], *, cells: Content | None = None) -> 
     ...     path = pathlib.Path(folder, "dilemma.txt")
     ...     _ = path.write_text("quiet  3,3  0,5\\nconfess  5,0  1,1")
     ...     game = mj.io.read_game(path, cells="pairs")
-    >>> print(game.payoffs([1, 0, 0, 1]))
-    [0. 5.]
+    >>> print(game.payoffs([0.5, 0.5, 0, 1]))
+    [0.5 3. ]
 
     Args:
         path: The file. Its suffix gives its format.
