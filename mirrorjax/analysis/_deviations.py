@@ -30,7 +30,7 @@ class Deviation(NamedTuple):
 
 def is_linear(game: AbstractGame) -> bool:
     """Whether each cost is linear in its player's strategy, or there are no costs to compare."""
-    return isinstance(game, AbstractFiniteGame) or not _has_costs(game) or _own_degree(game) <= 1
+    return isinstance(game, AbstractFiniteGame) or not game.has_costs or _own_degree(game) <= 1
 
 
 def find_deviation(
@@ -57,12 +57,6 @@ def find_deviation(
 
     convex = convex_here & (_own_degree(game) <= 2)
     return lax.cond(wanted & ~convex, search, lambda: nothing)
-
-
-def _has_costs(game: AbstractGame) -> bool:
-    """A game that is built around another has costs only if that has."""
-    inner = [part for part in vars(game).values() if isinstance(part, AbstractGame)]
-    return game.has_costs and all(map(_has_costs, inner))
 
 
 def _own_degree(game: AbstractGame) -> float:

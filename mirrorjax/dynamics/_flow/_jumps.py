@@ -72,8 +72,11 @@ class Jumps:
             return jnp.where(same, middle, ends[0]), jnp.where(same, ends[1], middle)
 
         def look_closely() -> Bool[Array, ""]:
-            ends = visited[0], visited[jnp.argmax(switched)]
-            ends = lax.fori_loop(0, jnp.finfo(visited.dtype).nmant, halve, ends)
+            start, end, limits = visited[0], visited[jnp.argmax(switched)], jnp.finfo(visited.dtype)
+            place, _ = lax.fori_loop(0, limits.nmant, halve, (start, end))
+            # Any closer, and the rounding of large terms that cancel would pass for a jump.
+            reach = limits.eps**0.75 * jnp.abs(visited).max() / jnp.abs(end - start).max()
+            ends = place - reach * (end - start), place + reach * (end - start)
             return jumps_between(self.learner.levelled.operator, *ends)
 
         return lax.cond(switched.any(), look_closely, lambda: jnp.bool_(False))
@@ -123,5 +126,5 @@ def jumps_between(fn: Callable[[Array], Vector], near: Array, far: Array) -> Boo
     wider = _WIDER * (far - near)
     values = jax.vmap(fn)(jnp.stack([near - wider, near, far, far + wider]))
     before, across, after = jnp.abs(jnp.diff(values, axis=0))
-    rounding = _ROUNDINGS * jnp.finfo(values.dtype).eps * jnp.abs(values[1])
+    rounding = _ROUNDINGS * jnp.finfo(values.dtype).eps * jnp.abs(values[1]).max()
     return (across > jnp.nan_to_num(before) + jnp.nan_to_num(after) + rounding).any()
