@@ -46,9 +46,7 @@ class Draws(NamedTuple):
         pairs = radius * _quarter_sine(jnp.stack([angle, 1 - jnp.abs(angle)]))
         return pairs.ravel()[:count].reshape(shape)
 
-    def brownian(
-        self, shape: tuple[int, ...], times: Float[Array, " T"]
-    ) -> Float32[Array, "T ..."]:
+    def brownian(self, shape: tuple[int, ...], times: Float[Array, " T"]) -> Float[Array, "T ..."]:
         """Brownian paths that end at `normal(shape)` at time 1, at `times` up to that.
 
         Levy's construction fills in one midpoint after another, so that a value does not depend on
@@ -57,21 +55,23 @@ class Draws(NamedTuple):
 
         def halve(state: tuple) -> tuple:
             part, spread, place, left, right = state
-            middle = (left + right) / 2 + spread * self.refined(part).normal(shape)
+            middle = (left + right) / 2 + spread * self.refined(part).normal(shape).astype(
+                place.dtype
+            )
             late = place >= 0.5
             ends = jnp.where(late, middle, left), jnp.where(late, right, middle)
             return 2 * part + late, spread * 0.5**0.5, 2 * place - late, *ends
 
         def at(time: Array) -> Array:
-            whole = self.normal(shape)
+            whole = self.normal(shape).astype(time.dtype)
             _, _, place, left, right = lax.while_loop(
                 lambda state: (state[2] > 0) & (state[2] < 1) & (state[0] < CELLS),
                 halve,
-                (jnp.int32(1), jnp.float32(0.5), time, jnp.zeros_like(whole), whole),
+                (jnp.int32(1), jnp.full_like(time, 0.5), time, jnp.zeros_like(whole), whole),
             )
             return jnp.where(place >= 0.5, right, left)
 
-        return lax.map(at, times.astype(jnp.float32))
+        return lax.map(at, times)
 
     def uniform(self, shape: tuple[int, ...]) -> Float32[Array, "..."]:
         """Odd multiples of 2^-24, between 0 and 1."""

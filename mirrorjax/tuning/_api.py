@@ -73,9 +73,9 @@ def tune(
         iterations: The number of the optimizer's steps.
         held_out: Games, a sampler or `(games, starts)` that only report a loss. If `games` is a
             sampler, the default is a further draw from it.
-        derivative: Where actions are sampled, "expected" (the default) follows the unbiased
-            gradient of the expected loss, and "path" holds the draws fixed. "smoothed" compares
-            opposite random moves under the same draws, which is less noisy in long runs.
+        derivative: Where actions are sampled, "smoothed" (the default) compares opposite random
+            moves under the same draws. "expected" follows the unbiased gradient of the expected
+            loss, which is noisier in long runs, and "path" holds the draws fixed.
         checkpoint: A file that keeps the state, so that the same call resumes when interrupted.
         progress: Show a progress bar with the best loss so far.
         **options: Passed to `play` or `flow`.

@@ -83,11 +83,10 @@ class Job:
 
     def changes_since(self, revision: int, batches: Sequence[Batch], dtype: Any) -> list[str]:
         """How tuning on `batches` has changed since that revision, as clauses."""
-        changes = [x for b in batches for x in changes_since(revision, self._arguments(b), dtype)]
+        calls = [self._arguments(batch) | {"mirror": self.given["mirror"]} for batch in batches]
+        changes = [change for call in calls for change in changes_since(revision, call, dtype)]
         if revision == FIRST_REVISION and self._samples_actions and self.estimator != "smoothed":
-            changes.append(
-                'sampled actions now follow another gradient than that of `derivative="smoothed"`'
-            )
+            changes.append('sampled actions now follow another gradient than "smoothed"')
         return list(dict.fromkeys(changes))
 
     def check(self, seen: Batch, unseen: Batch | None) -> None:
@@ -127,7 +126,7 @@ def _estimator(given: Any, oracle: oracles.AbstractOracle, options: dict[str, An
         )
     if given == "smoothed" or _has_first_time(options.get("record")):
         return "smoothed"
-    return (given or "expected") if oracle.samples_actions else "path"
+    return (given or "smoothed") if oracle.samples_actions else "path"
 
 
 def _has_first_time(record: Any) -> bool:

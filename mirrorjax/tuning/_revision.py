@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool
 from mirrorjax.batching import evaluate
 from mirrorjax.dynamics import rules
 from mirrorjax.games import AbstractGame
+from mirrorjax.mirrors import Tsallis
 
 REVISION = 2
 FIRST_REVISION = 1
@@ -34,6 +35,9 @@ def changes_since(revision: int, arguments: Mapping[str, Any], dtype: Any) -> li
         "noise between the steps of `dt` is now a Brownian bridge": (
             arguments.get("noise") is not None and _is_off_grid(arguments["times"], dt, dtype)
         ),
+        "Tsallis above 2 is now right near the boundary": _has_sharp_tsallis(
+            arguments.get("mirror")
+        ),
         "payoffs are now centred, which changes float32 runs": (
             jnp.finfo(dtype).bits < 64 and evaluate(_has_offset, game=arguments["game"]).any()
         ),
@@ -45,6 +49,11 @@ def _is_off_grid(times: Any, dt: Any, dtype: Any) -> bool:
     """Whether a time lies further than rounding from a multiple of `dt`, as `flow` judges it."""
     steps = np.atleast_1d(np.asarray(times, dtype)) / np.asarray(dt, dtype)[..., None]
     return bool(np.any(np.abs(steps - steps.round()) > 4 * np.finfo(dtype).eps * steps))
+
+
+def _has_sharp_tsallis(mirror: Any) -> bool:
+    maps = jax.tree.leaves(mirror, is_leaf=lambda node: isinstance(node, Tsallis))
+    return any(isinstance(each, Tsallis) and bool((each.q > 2).any()) for each in maps)
 
 
 def _has_offset(game: AbstractGame) -> Bool[Array, ""]:

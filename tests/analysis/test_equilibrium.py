@@ -260,6 +260,11 @@ def test_without_an_equilibrium_or_below_rounding_nothing_is_claimed():
         mj.equilibrium(games, tol=0)
 
 
+def test_an_equilibrium_at_the_origin():
+    games = mj.games.affine([[[1.0]], [[3.0]], [[1e-4]]], [0.0], mj.Reals(1))
+    close(mj.equilibrium(games, tol=[1e-30] * 3).strategy, 0, 0)
+
+
 def test_derivatives_follow_the_active_set():
     def quantities(unit_costs):
         market = mj.games.cournot([10], unit_costs[:, None], nonnegative=True)

@@ -83,6 +83,6 @@ def test_a_config_chooses_the_gradient_of_sampled_play(command, monkeypatch, tab
         mirror.kind = "entropy"
         play = { rounds = 2, step_size = 0.1, oracle.kind = "bandit" }
     """
-    options = [] if estimator == "expected" else ["--set", f"{table}.derivative={estimator}"]
+    options = [] if estimator == "smoothed" else ["--set", f"{table}.derivative={estimator}"]
     command(text, *options, verb="tune")
     assert chosen == [estimator]

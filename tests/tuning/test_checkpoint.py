@@ -33,7 +33,7 @@ def tune_pennies(**options):
 
 CHANGED = {
     "alternate": {"alternate": True, "rule": mj.rules.Optimistic()},
-    "sampled": {"oracle": mj.oracles.PureActions()},
+    "sampled": {"oracle": mj.oracles.PureActions(), "derivative": "expected"},
 }
 
 
@@ -90,5 +90,5 @@ def test_a_released_checkpoint_of_another_meaning_is_kept_and_refused(tmp_path, 
 
 def test_a_released_checkpoint_of_sampled_play_resumes_with_its_own_gradient(tmp_path, checks):
     path = shutil.copy(RELEASED / "sampled.json", tmp_path)
-    tune_pennies(checkpoint=path, derivative="smoothed", **CHANGED["sampled"])
+    tune_pennies(checkpoint=path, **CHANGED["sampled"] | {"derivative": None})
     assert checks == list(range(8, 21))

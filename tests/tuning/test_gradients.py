@@ -88,11 +88,11 @@ def lead(run):
 @pytest.mark.parametrize(
     ("options", "share", "tolerance"),
     [
-        ({}, 1, 0.015),
+        ({"derivative": "expected"}, 1, 0.015),
         ({"derivative": "path"}, 0, 1e-12),
-        ({"derivative": "smoothed"}, 1, 0.04),
+        ({}, 1, 0.04),
     ],
-    ids=["by default", "along the path", "by differences"],
+    ids=["unbiased", "along the path", "by default"],
 )
 def test_sampled_actions_get_the_gradient_of_the_expected_loss(options, share, tolerance):
     """Along one path of pure actions, the first player's step cannot change the second's play."""

@@ -40,7 +40,7 @@ def polished(
         damping = shift / jnp.where(used, space.per_coordinate(_share, profile), 1)
         moved = profile - solve_linear(lambda change: linear(change) + damping * change, mismatch)
         # What the step all but cancels is taken for zero, which has no scale to be measured by.
-        moved = jnp.where(jnp.abs(moved) <= 2 * shift * jnp.abs(profile), 0, moved)
+        moved = jnp.where(jnp.abs(moved) <= 32 * shift * jnp.abs(profile), 0, moved)
         return profile, error, space.per_coordinate(_feasible, moved)
 
     return polish(step, start, wanted)
