@@ -89,7 +89,10 @@ def judge(call: Call, found: Answer) -> Verdict:
         return Verdict(FAILED, str(error))
     comparisons = [comparison for member in members for comparison in member.comparisons]
     complete = all(member.judged == len(call.times) for member in members)
-    if complete and found.slopes:
+    # The manual gives no derivative to a flow that crosses a jump of the pseudogradient.
+    jumped = any(any(member.run.jumped) for member in members)
+    underivable = jumped and bool(found.slopes) and np.isnan([*found.slopes.values()]).all()
+    if complete and found.slopes and not underivable:
         slopes = _compare_slopes(call, found.slopes, members)
         comparisons, complete = comparisons + slopes, bool(slopes)
 
@@ -101,6 +104,8 @@ def judge(call: Call, found: Answer) -> Verdict:
             return Verdict(FAILED, f"the status of member {member.index} does not fit its records")
     if any(member.excused for member in members):
         return Verdict(REFUSED, f"It may need more than {_STEP_BOUND} steps.")
+    if underivable:
+        return Verdict(REFUSED, "Its values agree, and it crosses a jump.")
     if not any(call.times[: member.judged].any() for member in members):
         return Verdict(SENSITIVE, "")
     worst = max(comparisons, key=lambda comparison: comparison.share)

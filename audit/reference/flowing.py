@@ -45,6 +45,7 @@ class _Flow:
 
     def __init__(self, learner: Learner, rate: Schedule, dt: Any, ensemble: Ensemble) -> None:
         self.learner, self.rate, self.dt, self.ensemble = learner, rate, dt, ensemble
+        self.jumped = False
 
     def field(self, piece: float, time: float, state: ndarray) -> ndarray:
         x = self.blocks(state)[0]
@@ -78,6 +79,7 @@ class _Flow:
                     first += ensemble.solving(first, 1, tolerance)
                 run.records.append(learner.records(x + error, end) | past)
                 fixed = self.dt and (end - recorded[1]) / self.dt + len(jumps)
+                run.jumped.append(self.jumped)
                 run.steps.append(fixed or ensemble.steps_per_step * (steps - recorded[0]))
                 recorded = steps, end
             if end in jumps:  # which are found to the tolerance, and to the rounding of the clock
@@ -93,10 +95,11 @@ class _Flow:
         atol = ensemble.accuracy * floors.ravel()
         solver = DOP853(field, begin, state, end, rtol=ensemble.accuracy, atol=atol)  # type: ignore
         while solver.status == "running":
-            time, before = solver.t, solver.y
+            time, before, slope = solver.t, solver.y, solver.f
             if solver.step() is not None:
                 yield np.nan * before
                 return
+            self.jumped |= self.jumps_between(slope, solver.f)
             if learner.first and learner.first.waiting:
                 self.watch(learner.first, solver, piece)
             after, length = self.blocks(solver.y), solver.t - time
@@ -137,15 +140,14 @@ class _Flow:
 
     def truncation(self, field: Field, time: float, state: ndarray) -> ndarray:
         """A bound on the error of a step of order 5: that of order 4, by halving the step."""
+        half = _runge_kutta(field, time, state, self.dt / 2)
+        whole = _runge_kutta(field, time, state, self.dt)
+        return whole - _runge_kutta(field, time + self.dt / 2, half, self.dt / 2)
 
-        def error(dt: float) -> ndarray:
-            half = _runge_kutta(field, time, state, dt / 2)
-            whole = _runge_kutta(field, time, state, dt)
-            return whole - _runge_kutta(field, time + dt / 2, half, dt / 2)
-
-        if self.learner.game.jumps:  # no step crosses one, so look to the side without it
-            return min(error(self.dt), error(-self.dt), key=lambda e: abs(e).max())
-        return error(self.dt)
+    def jumps_between(self, before: ndarray, after: ndarray) -> bool:
+        """Whether the pseudogradient changed between two fields far faster than its terms allow."""
+        _, moved, _, changed = abs(self.blocks(after - before)[:, 0])
+        return self.learner.game.jumps and (changed > 1e3 * moved.max()).any()
 
     def noisy(self, x: ndarray, times: ndarray, noise: Any, path: Callable) -> Run:
         learner, run = self.learner, self.learner.empty_run()

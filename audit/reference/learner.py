@@ -33,6 +33,7 @@ class Run:
     shifted: bool  # whether a constant in a player's scores means nothing
     records: list[dict[str, Record]] = field(default_factory=list)
     steps: list[float] = field(default_factory=list)  # the most that the package may need for each
+    jumped: list[bool] = field(default_factory=list)  # whether the pseudogradient has, by each
 
 
 class Learner:
