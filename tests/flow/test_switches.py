@@ -12,7 +12,7 @@ from scipy.linalg import expm
 
 import mirrorjax as mj
 from mirrorjax.batching import find_switches
-from tests.checks import close, decay, within_error
+from tests.checks import close, decay, gradient, within_error
 
 EUCLIDEAN, KEY = mj.Euclidean(), jax.random.key(0)
 
@@ -145,6 +145,17 @@ def test_a_derivative_is_nan_across_a_jump_and_right_across_a_kink(dt, float32):
     close(values, [1.5, -1, np.log(4) - 2], 0.02 if dt else 3e-6)
     close(slopes[::2], [1, 1 / 4], 3e-3 if dt else 1e-4)
     assert np.isnan(slopes[1])
+
+
+def test_a_jump_that_nothing_moves_leaves_a_gradient():
+    def operator(y, p):
+        return -jnp.stack([1.0, p[(2 * y[0]).astype(int)] * y[1]])
+
+    def end(p):
+        game = mj.games.variational(operator, mj.Reals(2), p)
+        return mj.flow(game, EUCLIDEAN, [0, 1], 0.8).strategies[1]
+
+    close(gradient(end)(np.array([1.0, -2])), np.exp(-0.1) * np.array([0.5, 0.3]), 1e-7)
 
 
 def test_a_path_may_slide_along_a_jump(float32):

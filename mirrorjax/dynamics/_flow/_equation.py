@@ -168,10 +168,8 @@ class Equation:
         )
         positive = isinstance(self.solver, PositiveStep)
         score, lost = point.score, point.lost
-        origin = _Origin(self.piece)
-        origin = (
-            origin._replace(time=point.time, score=0.0 if positive else score) if local else origin
-        )
+        offsets = (point.time, 0.0 if positive else score) if local else ()
+        origin = _Origin(self.piece, *offsets)
         start = jnp.zeros_like(length) if local else point.time
         whole = flatten(score, point.memory.totals)
         before = jnp.zeros_like(whole) if local else whole
@@ -221,10 +219,8 @@ class Equation:
         drift = self._drift_term(origin)
         if self.noise is None or self.stream is None or cell is None:
             return drift
-        draws, shape = (
-            Draws(self.stream, cell.number),
-            (self._draws(), self.noise.width(self.learner)),
-        )
+        draws = Draws(self.stream, cell.number)
+        shape = self._draws(), self.noise.width(self.learner)
         if cell.since is None:
             normals = draws.normal(shape)
         else:

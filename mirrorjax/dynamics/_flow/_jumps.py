@@ -8,14 +8,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from mirrorjax._arrays import unknown_slope
-from mirrorjax.batching import Switches, find_switches, hoist, if_differentiated, mode_of
+from mirrorjax.batching import Switches, find_switches, if_differentiated, mode_of
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
 
@@ -51,35 +50,41 @@ class Jumps:
         return jnp.stack([mode_of(self.learner.geometry.active_bounds(strategy)), formula])
 
     def without_slope(self, values: T, visited: Visited) -> T:
-        """`values`, whose derivatives are NaN if the pseudogradient jumped."""
+        """`values`, with NaN for their derivatives in whatever moves a jump that they crossed."""
         if (switches := self.switches) is None:
             return values
-        _, held = hoist(lambda: switches(visited[0]))  # the strategies among them
-        causes = sum(x.sum() for x in held if eqx.is_inexact_array(x))
-        jumped = if_differentiated(lambda: self._jumped(visited).astype(visited.dtype)) > 0
-        slope = unknown_slope(jnp.asarray(causes, visited.dtype), jumped)
+        blamed = if_differentiated(lambda: self._blamed(switches, visited)) > 0
+
+        def unknown() -> Scalar:
+            _, margins, hidden = switches(visited[0])
+            return unknown_slope(jnp.append(margins, hidden), blamed).sum()
+
+        slope = lax.cond(blamed.any(), unknown, lambda: jnp.zeros((), visited.dtype))
         return jax.tree.map(lambda x: x + slope, values)
 
-    def _jumped(self, visited: Visited) -> Bool[Array, ""]:
-        switches = self.switches
-        assert switches is not None
-        modes = jax.vmap(switches)(visited).mode
-        switched = modes != modes[0]
+    def _blamed(self, switches: Callable[[Vector], Switches], visited: Visited) -> Vector:
+        """1 for each margin at whose zero the pseudogradient jumped; last, if none explains it."""
+        modes, margins, _ = jax.vmap(switches)(visited)
+        switched, limits = modes != modes[0], jnp.finfo(visited.dtype)
+        start, end = visited[0], visited[jnp.argmax(switched)]
 
         def halve(_: Array, ends: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
             middle = (ends[0] + ends[1]) / 2
-            same = switches(middle).mode == switches(ends[0]).mode
+            same = switches(middle).mode == modes[0]
             return jnp.where(same, middle, ends[0]), jnp.where(same, ends[1], middle)
 
-        def look_closely() -> Bool[Array, ""]:
-            start, end, limits = visited[0], visited[jnp.argmax(switched)], jnp.finfo(visited.dtype)
+        def look_closely() -> Vector:
             place, _ = lax.fori_loop(0, limits.nmant, halve, (start, end))
             # Any closer, and the rounding of large terms that cancel would pass for a jump.
             reach = limits.eps**0.75 * jnp.abs(visited).max() / jnp.abs(end - start).max()
-            ends = place - reach * (end - start), place + reach * (end - start)
-            return jumps_between(self.learner.levelled.operator, *ends)
+            near, far = place - reach * (end - start), place + reach * (end - start)
+            earlier, here = jax.vmap(switches)(jnp.stack([near, place])).margins
+            passing = jnp.abs(here) < jnp.abs(here - earlier)
+            jumps = jumps_between(self.learner.levelled.operator, near, far)
+            return (jumps & jnp.append(passing, ~passing.any())).astype(visited.dtype)
 
-        return lax.cond(switched.any(), look_closely, lambda: jnp.bool_(False))
+        nothing = jnp.zeros(margins.shape[1] + 1, visited.dtype)
+        return lax.cond(switched.any(), look_closely, lambda: nothing)
 
 
 class Crossing(NamedTuple):
