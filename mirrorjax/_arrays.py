@@ -135,3 +135,14 @@ def unknown_slope(x: Array, where: Array | bool) -> Array:
 unknown_slope.defjvps(
     lambda tangent, _, __, where: jnp.where(where, tangent * jnp.where(where, jnp.nan, 0), 0), None
 )
+
+
+@jax.custom_jvp
+def unknown_curvature(x: Array, where: Array | bool) -> Array:
+    """Zero, with the slope 0 in `x` and NaN for higher derivatives at the places `where`."""
+    return jnp.zeros_like(jnp.where(where, x, 0))
+
+
+unknown_curvature.defjvps(
+    lambda tangent, _, x, where: jnp.where(where, tangent * unknown_slope(x, where), 0), None
+)

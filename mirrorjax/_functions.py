@@ -90,6 +90,14 @@ class _Held:
     def __call__(self, *args: Any) -> Any:
         return self.program_for(*args)(*args)
 
+    def __deepcopy__(self, _: Any) -> "_Held":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self.is_current():
+            raise ValueError(_changed(self._name))
+        return _Held, (self._fn, self._name)
+
     def __repr__(self) -> str:
         return getattr(self._fn, "__name__", repr(self._fn))
 
@@ -100,10 +108,7 @@ class _Held:
         for known, program in self._programs.items():
             if known.shapes() == signature.shapes() and known.x64 == signature.x64:
                 return program
-        raise ValueError(
-            f"`{self._name}` reads something from outside that has changed since it was given. "
-            "Give it again, or pass those numbers as `params`."
-        )
+        raise ValueError(_changed(self._name))
 
     def _is_reproduced_by(self, fn: Callable[..., Any]) -> bool:
         latest = next(reversed(self._programs.values()))
@@ -115,6 +120,13 @@ class _Held:
     def _rebound(self) -> bool:
         now = _variables(self._fn)
         return any(now.get(name) is not value for name, value in self._variables.items())
+
+
+def _changed(name: str) -> str:
+    return (
+        f"`{name}` reads something from outside that has changed since it was given. Give it "
+        "again, or pass those numbers as `params`."
+    )
 
 
 def _variables(fn: Callable[..., Any]) -> dict[str, Any]:

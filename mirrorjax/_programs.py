@@ -1,14 +1,16 @@
 """What a function computes, fixed as a traced program with the numbers that it closes over."""
 
+import contextlib
 import enum
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer, eval_jaxpr
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxprs_in_params
 from jaxtyping import Array, PyTree
 
 _PLAIN = (bool, int, float, str, enum.Enum, np.dtype, type(None))
@@ -43,6 +45,9 @@ class Program(NamedTuple):
     jaxpr: Jaxpr
     constants: list[Any]
     results: Any  # their structure
+    derivative: ClosedJaxpr | None = (
+        None  # if it has rules of its own, which may read other numbers
+    )
 
     @classmethod
     def trace(cls, fn: Callable[..., PyTree], signature: Signature) -> "Program":
@@ -58,7 +63,11 @@ class Program(NamedTuple):
             traced = jax.make_jaxpr(flat, return_shape=True)
             closed, shapes = traced(*filter(_is_type, signature.leaves))
         constants = [x.copy() if isinstance(x, np.ndarray) else x for x in closed.consts]
-        return cls(signature, closed.jaxpr, constants, jax.tree.structure(shapes))
+        program = cls(signature, closed.jaxpr, constants, jax.tree.structure(shapes))
+        if _has_own_rules(closed.jaxpr):
+            with contextlib.suppress(Exception), jax.enable_x64(signature.x64):  # it may have none
+                return program._replace(derivative=program._pull_back())
+        return program
 
     def __call__(self, *arguments: PyTree) -> PyTree:
         arrays = [
@@ -72,10 +81,26 @@ class Program(NamedTuple):
         """Whether both do the same to the same numbers."""
         ours, theirs = list(self.constants), list(other.constants)
         return (
-            (self.results, _form(self.jaxpr, ours)) == (other.results, _form(other.jaxpr, theirs))
+            self.results == other.results
+            and _form((self.jaxpr, self.derivative), ours)
+            == _form((other.jaxpr, other.derivative), theirs)
             and len(ours) == len(theirs)
             and all(map(_same_numbers, ours, theirs))
         )
+
+    def _pull_back(self) -> ClosedJaxpr:
+        def total(arrays: list[Array]) -> Array:
+            results = eval_jaxpr(self.jaxpr, self.constants, *arrays)
+            return jnp.asarray(sum(x.sum() for x in results if eqx.is_inexact_array(x)))
+
+        return jax.make_jaxpr(eqx.filter_grad(total))(list(filter(_is_type, self.signature.leaves)))
+
+
+def _has_own_rules(jaxpr: Jaxpr) -> bool:
+    return any(
+        "custom_" in eqn.primitive.name or any(map(_has_own_rules, jaxprs_in_params(eqn.params)))
+        for eqn in jaxpr.eqns
+    )
 
 
 def _form(part: Any, numbers: list[Any]) -> Any:

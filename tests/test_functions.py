@@ -1,5 +1,7 @@
 """Users' functions keep the outside values that they had when they were given."""
 
+import copy
+import pickle
 import types
 
 import jax
@@ -131,3 +133,24 @@ def test_an_oracle_s_schedule_may_read_a_traced_variable():
         ).ok
 
     assert jax.jit(jax.vmap(ok))(np.array([0.2, 0])).tolist() == [True, False]
+
+
+def test_a_changed_rule_of_differentiation_is_seen():
+    outside, same = {}, jax.custom_jvp(lambda y: y)
+    same.defjvps(lambda tangent, *_: outside["a"] * tangent)
+
+    def cost(y):
+        return same(y).sum()
+
+    for outside["a"] in (1.0, 5.0):
+        close(mj.games.continuous([cost], LINE).pseudogradient([0.0]), outside["a"])
+
+
+def squares(y):
+    return jnp.sum(y**2)
+
+
+def test_a_game_can_be_copied_and_pickled():
+    game = mj.games.continuous([squares], LINE)
+    for twin in (copy.deepcopy(game), pickle.loads(pickle.dumps(game))):
+        close(twin.pseudogradient([3.0]), 6)

@@ -3,6 +3,7 @@
 Only this package knows layouts, tiles and cores.
 """
 
+from mirrorjax.batching._array_rules import ELEMENTWISE
 from mirrorjax.batching._batched import (
     AbstractBatched,
     Leading,
@@ -22,6 +23,7 @@ from mirrorjax.batching._progress import TICKS, report_progress
 from mirrorjax.batching._switches import Switches, find_switches, mode_of
 
 __all__ = [
+    "ELEMENTWISE",
     "TICKS",
     "AbstractBatched",
     "Leading",

@@ -20,6 +20,7 @@ _COMPARISONS = frozenset({"ge", "gt", "le", "lt"})
 _CELL_STARTS = {"floor": 0.0, "ceil": -1.0, "round": -0.5}  # from the result
 _POINT_TESTS = frozenset({"bitcast_convert_type", "is_finite", "ne"})
 _TURNING = ("cos", "erf", "exp", "logistic", "sin", "tanh")
+_SMOOTH = frozenset({"logaddexp", "logaddexp2", "softplus"})  # though they compare, for safety
 _NEGLIGIBLE = -16.0  # an exponent
 
 
@@ -70,7 +71,17 @@ def mode_of(sides: Sequence[Array]) -> Int[Array, ""]:
 
 def _may_switch(eqn: JaxprEqn, turns: bool) -> bool:
     """A quick test, which spares most smooth functions a second tracing."""
-    names = (*_CELL_STARTS, "abs", "clamp", "max", "min", "rem", "sign", *(_TURNING * turns))
+    names = (
+        *_CELL_STARTS,
+        "abs",
+        "clamp",
+        "max",
+        "min",
+        "rem",
+        "sign",
+        "sqrt",
+        *(_TURNING * turns),
+    )
     return eqn.primitive.name in names or not all(map(_is_float, eqn.outvars))
 
 
@@ -91,7 +102,10 @@ def _run(
     for eqn in jaxpr.eqns:
         operands, flags = read(eqn.invars)
         if (called := called_jaxpr(eqn)) is not None:
-            results, onward = _run(called, operands, flags, turns, found)
+            name = eqn.params.get("name")
+            results, onward = _run(called, operands, flags, turns, [] if name in _SMOOTH else found)
+            if name == "norm" and flags[-1]:  # whose corner is at the origin
+                found.append(_sign_of(operands[-1].ravel()[0]))
         else:
             results = bind(eqn, *operands)
             results = results if eqn.primitive.multiple_results else [results]

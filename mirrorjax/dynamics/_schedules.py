@@ -15,7 +15,6 @@ from jaxtyping import Array, Bool, PyTree
 from mirrorjax._arrays import (
     Numbers,
     as_float,
-    cast_floats,
     check_axes,
     require,
     require_finite,
@@ -24,6 +23,7 @@ from mirrorjax._arrays import (
 from mirrorjax._functions import as_function, expect_shape
 from mirrorjax.batching import AbstractBatched, assemble, batch_shape, leading, void_if_invalid
 from mirrorjax.domains import PerPlayer, Players, Scalar, Space
+from mirrorjax.dynamics._late_rounds import at_any_round
 
 
 class AbstractSchedule(AbstractBatched):
@@ -187,8 +187,7 @@ def _value(schedule: AbstractSchedule, time: Scalar) -> Scalar:
     dtype = schedule.marker.dtype
     if isinstance(schedule, _Constant | PowerLaw):
         return schedule(jnp.asarray(time, dtype))
-    with jax.enable_x64(True):
-        return cast_floats(schedule, jnp.float64)(jnp.asarray(time, jnp.float64)).astype(dtype)
+    return at_any_round(schedule, time, dtype)
 
 
 def as_setting(
@@ -248,7 +247,7 @@ def settings_hold(tree: PyTree, time: Scalar) -> Bool[Array, ""]:
     return jnp.all(jnp.array([jnp.isfinite(x.at(time)).all() for x in _find(Setting, tree)], bool))
 
 
-def has_function(tree: PyTree) -> bool:
+def has_own_schedule(tree: PyTree) -> bool:
     """Whether a schedule in `tree` is a user's function, which might do anything."""
     return bool(_find(Multiple, tree))
 

@@ -48,7 +48,12 @@ def test_a_switch_is_found_with_a_margin_that_vanishes_there(fn):
 
 @pytest.mark.jax_version
 def test_smooth_functions_have_no_switches_and_searches_have():
-    for fn in (jnp.sin, jax.nn.softmax, lambda x: jnp.where(jnp.arange(2) > 0, x, x**2)):
+    for fn in (
+        jnp.sin,
+        jax.nn.softmax,
+        jax.nn.softplus,
+        lambda x: jnp.where(jnp.arange(2) > 0, x, x**2),
+    ):
         assert find_switches(fn, jnp.ones(2)) is None
     switches = find_switches(lambda x: jnp.searchsorted(jnp.array([1.0, 2]), x), jnp.ones(()))
     assert switches(jnp.array(1.2)).mode == switches(jnp.array(1.9)).mode
@@ -156,6 +161,66 @@ def test_a_jump_that_nothing_moves_leaves_a_gradient():
         return mj.flow(game, EUCLIDEAN, [0, 1], 0.8).strategies[1]
 
     close(gradient(end)(np.array([1.0, -2])), np.exp(-0.1) * np.array([0.5, 0.3]), 1e-7)
+
+
+def test_a_jump_is_seen_far_from_the_origin_behind_a_kink_and_in_a_norm(float32):
+    def far(y):
+        return jnp.sum((y - 999) ** 2 / 2 + jax.nn.relu(y - 1000))
+
+    def behind(y):
+        return jnp.sum(jnp.maximum(y, 3 * y) + 1e-3 * jax.nn.relu(y - 0.01) ** 2)
+
+    def end(start):
+        game = mj.games.continuous(costs, mj.Reals(1))
+        return mj.flow(game, EUCLIDEAN, start, 2, dt=0.1, solver=diffrax.Euler()).strategies.sum()
+
+    costs = [
+        lambda a, b, c: far(a),
+        lambda a, b, c: behind(b),
+        lambda a, b, c: jnp.linalg.norm(c) + 2 * c[0],
+    ]
+    starts = np.float32([[1001, 9, 9], [999, 3.05, 9], [999, 9, 3.05], [999, 9, 9]])
+    slopes = jax.jit(jax.vmap(jax.grad(end)))(starts)
+    assert np.isnan(slopes).any(1).tolist() == [True, True, True, False]
+
+
+def test_second_derivatives_are_nan_across_a_kink():
+    def score(start, onset):
+        game = mj.games.affine([[1]], [1], mj.Box([0], [5]))
+        options = {"rate": lambda t: 1 + jnp.maximum(t - onset, 0), "dt": 0.05}
+        return mj.flow(game, EUCLIDEAN, start[None], 1, **options).scores[0]
+
+    curvature = jax.jit(jax.vmap(jax.jacfwd(jax.jacfwd(lambda x: score(*x)))))
+    smooth, bound, onset = curvature(np.array([[4.0, 2], [1, 2], [4, 0.52]]))
+    close(smooth, 0)
+    assert np.isnan(bound[0, 0])
+    assert np.isnan(onset[1, 1])
+
+
+@pytest.mark.parametrize("dt", [None, 0.1])
+def test_a_run_may_be_continued_on_a_jump_or_beside_it(dt):
+    def end(jump, pause):
+        options = {"rate": mj.Piecewise(jump[None], [1, 0.1]), "dt": dt}
+        first = mj.flow(decay(), EUCLIDEAN, [1], pause, **options)
+        return mj.flow(decay(), EUCLIDEAN, first, 2, **options).strategies[0]
+
+    jumps, pauses = np.array([[1, 0.3, 1, 1.03, 1.03], [1, 0.3, 1.03, 1.03, 1.07]])
+    slopes = jax.jit(jax.vmap(jax.jacfwd(end)))(jumps, pauses)
+    close(slopes, -0.9 * np.exp(-0.2 - 0.9 * jumps), 1e-7)
+
+
+def test_a_narrow_band_of_strategies_is_not_stepped_over(float32):
+    def cost(y, toll):
+        return jnp.sum(toll * jnp.clip(y, 5, 5.5) - y)
+
+    run = mj.flow(mj.games.continuous([cost], mj.Reals(1), 0.9), EUCLIDEAN, [0], 20)
+    close(run.strategies, 15.5, 2e-3)
+
+
+def test_a_noise_function_may_jump_in_time():
+    options = {"dt": 0.1, "rate": 0, "key": jax.random.split(KEY, 2000)}
+    run = mj.flow(clock(), EUCLIDEAN, None, 10, noise=lambda s: s.time % 1 < 0.05, **options)
+    within_error(run.strategies**2, 0.5)
 
 
 def test_a_path_may_slide_along_a_jump(float32):

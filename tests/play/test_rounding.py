@@ -84,3 +84,14 @@ def test_a_large_constant_in_the_payoffs_changes_nothing(oracle, float32):
         close(run[name][1], run[name][0], 1e-4)
     close(run["costs"][1], -1e6, 1)
     close(games.gap(run.strategies), run["gap"], 1e-6)
+
+
+def test_a_schedule_that_branches_works_where_the_last_round_is_unknown(float32):
+    steps = mj.PerPlayer(
+        lambda k: jnp.piecewise(k, [k < 2], [0.5, 0.1]),
+        lambda k: jax.lax.max(k, np.float32(1)),
+        lambda k: jnp.array([0.5, 0.25])[k.astype(int) % 2],
+    )
+    game = mj.games.affine(np.zeros((3, 3), np.float32), [-1] * 3, [mj.Reals(1)] * 3)
+    run = jax.jit(lambda rounds: mj.play(game, mj.Euclidean(), None, rounds, step_size=steps))(4)
+    close(run.strategies, [1.2, 7, 1.5], 1e-6)

@@ -88,9 +88,14 @@ class Equation:
         """The equation with the schedules of `piece`, also where a step ends on its edge."""
         return dataclasses.replace(self, piece=piece)
 
-    def first_piece(self, point: Point) -> Piece | None:
-        """That in which a run sets out from `point`, if its schedules have pieces."""
-        return self.pieces and self.pieces.beginning_at(point.time)
+    def first_piece(self, point: Point, jump_is_due: Any = True) -> Piece | None:
+        """That in which a run sets out from `point`, if its schedules have pieces.
+
+        A run that ends on a jump leaves it, and its derivative, to the run that continues.
+        """
+        time = lax.stop_gradient(point.time)
+        first = jnp.where(jump_is_due, jnp.nextafter(time, jnp.zeros_like(time)), time)
+        return self.pieces and self.pieces.beginning_at(first)
 
     def onward(self, step: Step, ends_piece: Any, length: Scalar) -> tuple[Piece | None, PyTree]:
         """The piece and the solver's state for a step of `length` after `step`."""

@@ -53,17 +53,18 @@ class FixedSteps(AbstractStepper):
     times_may_move: bool
 
     def begin(self, point: Point, status: Int[Array, ""], saved: PyTree) -> Walk:
-        place = _Place(*self._locate(point.time), jnp.int32(0))
+        place, jump_is_due = _Place(*self._locate(point.time), jnp.int32(0)), True
         if isinstance(saved, Saved):
             # On another grid the run goes on from its last view, past the draws that view used.
             place = place._replace(number=saved.place.number + 1)
             score = jnp.where(jnp.isinf(saved.point.score), point.score, saved.point.score)
             memory = self.equation.records.resume(saved.point)
             kept = Point(saved.point.time, score, memory, carry_lost(score, saved.point.lost))
+            jump_is_due = (saved.dt != self.dt) | (place.beyond == 0)
             point, place = select(saved.dt == self.dt, (kept, saved.place), (point, place))
         elif saved is not None:
             place = place._replace(number=saved)
-        piece = self.equation.first_piece(point)
+        piece = self.equation.first_piece(point, jump_is_due)
         cursor = _Cursor(place, piece, self.equation.within(piece).begin(point, self.dt))
         return Walk(point, status, jnp.int32(0), cursor)
 
@@ -81,7 +82,7 @@ class FixedSteps(AbstractStepper):
         after, jumps = _Place(place.cell + 1, jnp.zeros_like(self.dt), place.number + 1), False
         if piece is not None:
             beyond = piece.end - place.cell * self.dt
-            jumps = decided(beyond < self.dt)
+            jumps = decided(piece.end < end)
             at_jump = piece.end, beyond, place._replace(beyond=beyond)
             end, stop, after = select(jumps, at_jump, (end, stop, after))
         equation = self.equation.within(piece)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from mirrorjax._arrays import cast_floats
+from mirrorjax._functions import has_functions
 from mirrorjax.batching import constant
 from mirrorjax.dynamics._driver import MOST_STEPS, Plan, follow
 from mirrorjax.dynamics._flow._adaptive import AdaptiveSteps
@@ -17,12 +18,12 @@ from mirrorjax.dynamics._flow._explicit import suits_unrolling
 from mirrorjax.dynamics._flow._fixed import FixedSteps
 from mirrorjax.dynamics._flow._jumps import Jumps
 from mirrorjax.dynamics._flow._motion import Aim
-from mirrorjax.dynamics._flow._pieces import LOOKS, Pieces
+from mirrorjax.dynamics._flow._pieces import LOOKS, Pieces, Schedule
 from mirrorjax.dynamics._flow._solvers import PositiveStep, check_noise_solver, prepare
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._records import Point, Records
 from mirrorjax.dynamics._run import End
-from mirrorjax.dynamics._schedules import has_function, may_jump
+from mirrorjax.dynamics._schedules import Setting, has_own_schedule, may_jump
 from mirrorjax.dynamics._start import set_out
 from mirrorjax.dynamics._state import Snapshot
 from mirrorjax.dynamics._status import Cause, fail
@@ -80,11 +81,8 @@ def run_member(
         records.resume(earlier.point) if earlier else records.begin(Snapshot(learner, time, score))
     )
 
-    shapes_noise = noise is not None and bool(may_jump((noise, learner.temperature)))
-    pieces = Pieces.of(
-        may_jump((learner, rate, noise)), times[-1], turns=dt is None, shapes_noise=shapes_noise
-    )
-    jumps = Jumps.of(learner, kinks=dt is None) if dt is None or differentiable else None
+    pieces = _find_pieces(learner, rate, noise, score, times[-1], turns=dt is None)
+    jumps = Jumps.of(learner) if dt is None or differentiable else None
     drift = drift_of(learner, rate, records)
     solver = prepare(
         solver,
@@ -101,7 +99,7 @@ def run_member(
     if dt is None:
         unit = learner.geometry.per_coordinate(lambda own: own.score_unit()).astype(score.dtype)
         # An error estimate cannot see what a function of time does between the stages of a step.
-        blind = bool(records.first_times) or has_function((learner, rate))
+        blind = bool(records.first_times) or has_own_schedule((learner, rate))
         longest = jax.lax.stop_gradient(times[-1] - time) / LOOKS if blind else None
         aim = None
         if tolerances[1] is None:
@@ -115,6 +113,17 @@ def run_member(
     walk = stepper.begin(Point(time, score, memory, lost), status, earlier and earlier.stepper)
     values, end = follow(learner, stepper, walk, records, times, max_steps, plan)
     return values, end._replace(stream=stream)
+
+
+def _find_pieces(
+    learner: Learner, rate: Setting, noise: Any, score: Array, horizon: Array, *, turns: bool
+) -> Pieces | None:
+    schedules: list[Schedule] = [each.unchecked for each in may_jump((learner, rate, noise))]
+    if own_noise := has_functions(noise) and not may_jump(noise):  # which may read the time
+        fixed, kick = jax.lax.stop_gradient(score), jnp.ones(noise.width(learner), score.dtype)
+        schedules.append(lambda time: noise.apply(learner, time, fixed, kick))
+    shapes_noise = noise is not None and bool(own_noise or may_jump((noise, learner.temperature)))
+    return Pieces.of(schedules, horizon, turns=turns, shapes_noise=shapes_noise)
 
 
 def _align_clock(start: Any, first: Array, dtype: Any) -> Any:

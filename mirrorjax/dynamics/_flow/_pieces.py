@@ -12,11 +12,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool
 
-from mirrorjax._arrays import unknown_slope
+from mirrorjax._arrays import unknown_curvature, unknown_slope
 from mirrorjax.batching import Switches, constant, find_switches
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._flow._jumps import jumps_between
-from mirrorjax.dynamics._schedules import Setting
+
+Schedule = Callable[[Scalar], Array]
 
 LOOKS = 256
 """The fewest times that a run looks at a function which might do anything in between."""
@@ -45,21 +46,25 @@ class Pieces:
 
     values: Callable[[Scalar], Vector]
     switches: Callable[[Scalar], Switches]
+    breaks: Callable[[Scalar], Switches] | None  # those where a value may not be smooth
     horizon: Scalar
     shapes_noise: bool  # then the path has no derivative in the time of a jump
 
     @classmethod
     def of(
-        cls, settings: Sequence[Setting], horizon: Scalar, *, turns: bool, shapes_noise: bool
+        cls, schedules: Sequence[Schedule], horizon: Scalar, *, turns: bool, shapes_noise: bool
     ) -> "Pieces | None":
-        """None if the `settings` are smooth. See `find_switches` for `turns`."""
+        """None if the `schedules` are smooth. See `find_switches` for `turns`."""
 
         def values(time: Scalar) -> Vector:
-            return jnp.concatenate([jnp.ravel(each.unchecked(time)) for each in settings])
+            return jnp.concatenate([jnp.ravel(each(time)) for each in schedules])
 
-        switches = find_switches(values, horizon, turns=turns) if settings else None
+        if not schedules:
+            return None
+        breaks = find_switches(values, horizon)
+        switches = find_switches(values, horizon, turns=True) if turns else breaks
         horizon = lax.stop_gradient(horizon) * (1 + _ROUNDINGS * jnp.finfo(horizon.dtype).eps)
-        return switches and cls(values, switches, horizon, shapes_noise)
+        return switches and cls(values, switches, breaks, horizon, shapes_noise)
 
     def beginning_at(self, first: Scalar) -> Piece:
         """The piece from `first` on. It has no end if nothing switches up to the horizon."""
@@ -81,7 +86,7 @@ class Pieces:
 
         def narrow(ends: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
             low, high = ends
-            waits, _ = self._waits(low)
+            waits, _ = _waits(self.switches, low)
             stride = _SHORT * jnp.min(jnp.where(waits >= 0, waits, longest), initial=jnp.inf)
             stride = jnp.maximum(jnp.minimum(stride, longest), eps * (low + eps * longest))
             ahead = jnp.minimum(low + stride, self.horizon)
@@ -91,18 +96,13 @@ class Pieces:
 
         return lax.while_loop(going, narrow, (first, jnp.full_like(first, jnp.inf)))
 
-    def _waits(self, time: Scalar) -> tuple[Vector, Vector]:
-        """When each margin would pass zero at its present speed, and that speed."""
-        margins, speeds = jax.jvp(
-            lambda time: self.switches(time).margins, (time,), (jnp.ones_like(time),)
-        )
-        return jnp.where(speeds == 0, jnp.inf, -margins / speeds), speeds
-
     def _switching_time(self, last: Scalar, following: Scalar) -> Scalar:
         """The root of the margin that passes zero here, by the implicit function theorem."""
-        waits, speeds = constant(lambda: self._waits(last))
+        if (breaks := self.breaks) is None:
+            return last
+        waits, speeds = constant(lambda: _waits(breaks, last))
         passing = jnp.abs(waits) <= _ROUNDINGS * (following - last)
-        count, (_, margins, hidden) = passing.sum(dtype=last.dtype), self.switches(last)
+        count, (_, margins, hidden) = passing.sum(dtype=last.dtype), breaks(last)
         margins = jnp.where(passing, margins, 0)
         wait = -(margins / jnp.where(passing, speeds, 1)).sum() / jnp.maximum(count, 1)
         fixed = lax.stop_gradient(wait)
@@ -111,15 +111,13 @@ class Pieces:
         unknown = jnp.where(count == 0, hidden, margins.sum())
         return (
             jnp.clip(last + fixed, last, following)
-            + jnp.where(jumps, _first_order(wait - fixed), 0)
+            + (wait - fixed)
+            + unknown_curvature(margins.sum(), count > 0)
             + unknown_slope(unknown, jumps & ((count != 1) | self.shapes_noise))
         )
 
 
-@jax.custom_jvp
-def _first_order(zero: Scalar) -> Scalar:
-    """`zero`, with NaN for its higher derivatives, which would need the margin's curvature."""
-    return zero
-
-
-_first_order.defjvps(lambda tangent, _, zero: tangent * (1 + unknown_slope(zero, True)))
+def _waits(switches: Callable[[Scalar], Switches], time: Scalar) -> tuple[Vector, Vector]:
+    """When each margin would pass zero at its present speed, and that speed."""
+    margins, speeds = jax.jvp(lambda t: switches(t).margins, (time,), (jnp.ones_like(time),))
+    return jnp.where(speeds == 0, jnp.inf, -margins / speeds), speeds

@@ -14,6 +14,7 @@ from mirrorjax._arrays import common_float, unknown_slope
 from mirrorjax.batching import isolated, select
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._driver import AbstractStepper, Walk
+from mirrorjax.dynamics._late_rounds import whole_numbers
 from mirrorjax.dynamics._learner import Learner
 from mirrorjax.dynamics._likelihood import Derivative, Likelihood, refuse_derivative
 from mirrorjax.dynamics._play._step_size import AdaptiveStep
@@ -45,7 +46,7 @@ class Choices:
     ) -> "Choices":
         """For a play with these `arguments`, which ends by the round `last`."""
         dtype = common_float(arguments)
-        outgrows_floats = last > 2 / float(jnp.finfo(dtype).eps)
+        outgrows_floats = last > whole_numbers(dtype)
         return cls(dtype, bool(lazy), bool(alternate), derivative, outgrows_floats)
 
 
