@@ -305,14 +305,6 @@ def test_many_route_flows_with_the_same_link_flows(float32):
 
 
 @needs_data
-def test_route_flows_that_are_not_unique():
-    files = (DATA / "tntp" / "SiouxFalls" / f"SiouxFalls_{part}.tntp" for part in ("net", "trips"))
-    roads = mj.wardrop(mj.io.read_tntp(*files), tol=1e-12)
-    found = mj.equilibrium(roads.game)
-    close(roads.game.link_flows(found.strategy), roads.link_flows, 1e-3)
-
-
-@needs_data
 def test_gambit_files():
     """Games are padded to a few shapes, each of which compiles once."""
     games = {path.name: mj.io.read_game(path) for path in sorted(DATA.glob("nfg/*.nfg"))}

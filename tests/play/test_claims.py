@@ -7,6 +7,8 @@ import pytest
 import mirrorjax as mj
 from tests.checks import PENNIES, close
 
+pytestmark = pytest.mark.optimized  # these run for longer than they compile
+
 KEY, ENTROPY = jax.random.key(0), mj.Entropy()
 MODELS = {
     "mixed": {},
@@ -18,13 +20,18 @@ MODELS = {
 }
 
 
+def copies(model):
+    """Of each start. Without sampling, they would all do the same."""
+    return 400 if "oracle" in MODELS[model] else 2
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_strict_equilibria_attract_and_limits_are_nash(model):
     # The steps must shrink: without exploration, EXP3 keeps returning to chances near its step
     # size.
     stag_hunt = np.array([[0, -1], [-0.6, -0.4]])
     game = mj.games.normal_form(stag_hunt, stag_hunt.T)
-    near = np.tile([[0.95, 0.05, 0.95, 0.05], [0.05, 0.95, 0.05, 0.95]], (200, 1))
+    near = np.tile([[0.95, 0.05, 0.95, 0.05], [0.05, 0.95, 0.05, 0.95]], (copies(model) // 2, 1))
     starts = np.concatenate([near, game.sample(KEY, 400)])
     run = mj.play(
         game,
@@ -36,7 +43,7 @@ def test_strict_equilibria_attract_and_limits_are_nash(model):
         record=["strategies", "gap"],
         **MODELS[model],
     )
-    assert np.mean(np.abs(run.strategies[:400, 1] - near.round()).max(1) < 0.01) > 0.97
+    assert np.mean(np.abs(run.strategies[: len(near), 1] - near.round()).max(1) < 0.01) > 0.97
     settled = np.abs(np.diff(run.strategies, axis=1)).max((1, 2)) < 2e-3
     assert settled.mean() > 0.9
     assert np.all(run["gap"][settled, 1] < 1e-2)
@@ -47,7 +54,7 @@ def test_a_mixed_equilibrium_holds_only_without_sampling(model):
     run = mj.play(
         mj.games.zero_sum(PENNIES),
         ENTROPY,
-        np.full((400, 4), 0.5),
+        np.full((copies(model), 4), 0.5),
         20_000,
         step_size=0.05,
         key=KEY,
