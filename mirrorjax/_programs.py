@@ -10,7 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer, eval_jaxpr
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxprs_in_params
+from jax.extend.core import (
+    ClosedJaxpr,  # pyright: ignore[reportPrivateImportUsage]
+    Jaxpr,
+    Literal,
+    jaxprs_in_params,
+)
 from jaxtyping import Array, PyTree
 
 _PLAIN = (bool, int, float, str, enum.Enum, np.dtype, type(None))
@@ -132,7 +137,7 @@ def _equations(jaxpr: Jaxpr, numbers: list[Any]) -> tuple[Any, ...]:
 def _same_numbers(a: Any, b: Any) -> bool:
     if a is b or isinstance(a, Tracer) or isinstance(b, Tracer):
         return a is b
-    if jax.dtypes.issubdtype(jax.typeof(a).dtype, jax.dtypes.prng_key):
+    if jnp.issubdtype(jax.typeof(a).dtype, jax.dtypes.prng_key):
         with jax.ensure_compile_time_eval():
             a, b = jax.random.key_data(a), jax.random.key_data(b)
     return np.array_equal(a, b, equal_nan=True)

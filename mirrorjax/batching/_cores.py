@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array
 
 from mirrorjax.batching._devices import devices_for, run_on_devices
-from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
+from mirrorjax.batching._jaxprs import ClosedJaxpr, all_equations, expanded, shaped
 from mirrorjax.batching._platforms import CPU, Platform, platform_of
 from mirrorjax.batching._progress import bar
 from mirrorjax.batching._tiles import (

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 from jaxtyping import Array
 
+from mirrorjax.batching._jaxprs import ClosedJaxpr
 from mirrorjax.batching._platforms import platform_of
 from mirrorjax.batching._tiles import Tiling, as_batch, choose_tiling, run_tiles, shapes_of
 

@@ -3,12 +3,12 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 from jax.core import ShapedArray, Tracer, eval_context, eval_jaxpr
+from jax.extend import core
 from jax.extend.core import (
-    ClosedJaxpr,
     Jaxpr,
     JaxprEqn,
     Literal,
@@ -17,6 +17,9 @@ from jax.extend.core import (
 )
 from jax.interpreters import partial_eval
 from jaxtyping import Array, PyTree
+
+# In jax 0.12 this is another name for `Jaxpr`.
+ClosedJaxpr: TypeAlias = core.ClosedJaxpr  # pyright: ignore[reportPrivateImportUsage]
 
 # Primitives that only call a jaxpr, with the parameter that holds it. Derivatives are taken before
 # members are laid out, so custom derivative rules have done their work by then.

@@ -11,11 +11,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal
 from jaxtyping import Array
 
 from mirrorjax.batching import _array_rules
 from mirrorjax.batching._jaxprs import (
+    ClosedJaxpr,
     bind,
     called_jaxpr,
     counts_down,

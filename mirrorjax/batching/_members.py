@@ -9,13 +9,12 @@ import equinox as eqx
 import jax
 import numpy as np
 from jax.core import Tracer
-from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import is_traced
 from mirrorjax.batching._batched import batch_shape, own_batch, units, unwrap
 from mirrorjax.batching._cores import run_eagerly
-from mirrorjax.batching._jaxprs import is_eager, open_closure
+from mirrorjax.batching._jaxprs import ClosedJaxpr, is_eager, open_closure
 from mirrorjax.batching._primitive import members_p
 
 

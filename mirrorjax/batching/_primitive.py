@@ -13,12 +13,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.core import ShapedArray
-from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 from mirrorjax.batching._cores import run_eagerly
-from mirrorjax.batching._jaxprs import shaped, trace_needed
+from mirrorjax.batching._jaxprs import ClosedJaxpr, shaped, trace_needed
 from mirrorjax.batching._platforms import ACCELERATOR, CPU
 from mirrorjax.batching._tiles import run_batch
 

@@ -11,10 +11,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun
+from jax.extend.core import JaxprEqn, Literal, Var, jaxpr_as_fun
 from jaxtyping import Array, Float, Int, PyTree
 
-from mirrorjax.batching._jaxprs import all_equations, bind, called_jaxpr, expanded, trace_needed
+from mirrorjax.batching._jaxprs import (
+    ClosedJaxpr,
+    all_equations,
+    bind,
+    called_jaxpr,
+    expanded,
+    trace_needed,
+)
 
 _COMPARISONS = frozenset({"ge", "gt", "le", "lt"})
 _CELL_STARTS = {"floor": 0.0, "ceil": -1.0, "round": -0.5}  # from the result

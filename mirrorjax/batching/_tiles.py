@@ -9,11 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.core import ShapedArray
-from jax.extend.core import ClosedJaxpr
 from jaxtyping import Array, Int
 
 from mirrorjax.batching._array_rules import OWN_MATRIX_LIMIT
-from mirrorjax.batching._jaxprs import all_equations, expanded, shaped
+from mirrorjax.batching._jaxprs import ClosedJaxpr, all_equations, expanded, shaped
 from mirrorjax.batching._kernels import may_be_one_kernel
 from mirrorjax.batching._lanes import Tile
 from mirrorjax.batching._platforms import Platform

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal
 
-from mirrorjax.batching._jaxprs import called_jaxpr, split_scan, split_while
+from mirrorjax.batching._jaxprs import ClosedJaxpr, called_jaxpr, split_scan, split_while
 
 Flags = Sequence[bool]
 

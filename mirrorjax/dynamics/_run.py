@@ -53,16 +53,11 @@ class AbstractEnded(eqx.Module):
         Under `derivative="expected"` its derivatives are unbiased: they add the likelihood-ratio
         term of the sampled actions, with the mean of the other members as each one's baseline.
 
-        >>> import jax, mirrorjax as mj
-        >>> def share(p):
-        ...     game, keys = mj.games.symmetric([[2, 0], [0, 1]]), jax.random.split(KEY, 4000)
-        ...     options = {"oracle": mj.oracles.PureActions(), "derivative": "expected"}
-        ...     start = jax.numpy.stack([p, 1 - p])
-        ...     run = mj.play(game, mj.Entropy(), start, 60, step_size=0.5, key=keys, **options)
-        ...     return run.mean(run.strategies[..., 0])
-        >>> KEY = jax.random.key(0)
-        >>> bool(jax.grad(share)(0.35) > 1)
-        True
+        >>> import mirrorjax as mj
+        >>> decay = mj.games.affine([[1]], [0], mj.Reals(1))
+        >>> run = mj.play(decay, mj.Euclidean(), [[1], [3]], 1, step_size=0.5)
+        >>> print(run.mean(run.strategies))
+        [1.]
 
         Args:
             values: Computed from each member's own records, `(*batch, ...)`.
@@ -70,15 +65,15 @@ class AbstractEnded(eqx.Module):
         Returns:
             `values` without the last batch axis. One run has no such axis, and is its own mean.
         """
-        values, batch = as_float(values, "values"), self.batch_shape
-        if values.shape[: len(batch)] != batch:
+        array, batch = as_float(values, "values"), self.batch_shape
+        if array.shape[: len(batch)] != batch:
             raise ValueError(
-                f"`values` has shape {values.shape}, but must begin with the batch shape {batch}."
+                f"`values` has shape {array.shape}, but must begin with the batch shape {batch}."
             )
         likelihood = getattr(self.end.stepper, "likelihood", None)
         if likelihood is not None:
-            values = likelihood.weigh(values, self.end.stream)
-        return values.mean(len(batch) - 1) if batch else values
+            array = likelihood.weigh(array, self.end.stream)
+        return array.mean(len(batch) - 1) if batch else array
 
 
 @final

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PyTree
 
 from mirrorjax._arrays import as_params
 from mirrorjax._functions import as_function, call, expect_shape
-from mirrorjax.batching import assemble, map_arrays
+from mirrorjax.batching import assemble
 from mirrorjax.domains import Domains, Scalar, Space, Vector, as_space
 from mirrorjax.games._base import AbstractGame
 
@@ -35,7 +35,7 @@ def aggregative(cost: Callable[..., Scalar], domain: Domains, params: PyTree) ->
             "summed."
         )
     blank = np.zeros(space.layout.sizes[0])
-    row = map_arrays(lambda x: np.zeros(x.shape[1:], x.dtype), params)
+    row = jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype) if eqx.is_array(x) else x, params)
     function = as_function(cost, "cost", blank, blank, params=row)
     return AggregativeGame(*assemble(domain=space, cost=function, params=params))
 

@@ -199,9 +199,9 @@ class Triangle(AbstractChart):
         # Level, and leaning inwards, so that long names stay on the page.
         placements = [((0, 8), "center", "bottom"), ((-8, -16), "left", "top")]
         placements.append(((8, -16), "right", "top"))
-        for label, corner, (shift, ha, va) in zip(self.labels, CORNERS, placements, strict=True):
+        for label, (x, y), (shift, ha, va) in zip(self.labels, CORNERS, placements, strict=True):
             style = {"ha": ha, "va": va, "parse_math": False, "annotation_clip": False}
-            axes.annotate(label, corner, shift, textcoords="offset points", **style)
+            axes.annotate(label, (x, y), shift, textcoords="offset points", **style)
         return axes
 
 

@@ -79,4 +79,4 @@ def _first_lap(points: np.ndarray) -> int:
         along = np.sum(to_start * steps, axis=-1) / np.sum(steps**2, axis=-1)
         missed_by = np.linalg.norm(to_start - along[:, None] * steps, axis=-1)
     [closing] = np.nonzero((along > 0) & (along <= 1) & (missed_by < 1e-3))
-    return closing[0] + 3 if closing.size else len(points)
+    return int(closing[0]) + 3 if closing.size else len(points)

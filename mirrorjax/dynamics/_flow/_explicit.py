@@ -134,7 +134,7 @@ def _looped(
 
         return jax.tree.map(add, sums, new)
 
-    def stage(sums: PyTree, own: tuple[Array, Array]) -> tuple[PyTree, PyTree]:
+    def stage(sums: PyTree, own: tuple[Any, Any]) -> tuple[PyTree, PyTree]:
         new = slope(own[0], jax.tree.map(lambda x: x[0], sums))
         return added(sums, own[1], new), new
 
