@@ -59,7 +59,7 @@ class _Flow:
 
     def exact(self, x: ndarray, times: ndarray) -> Run:
         learner, ensemble, run = self.learner, self.ensemble, self.learner.empty_run()
-        self.unit = learner.cost_magnitude(learner.choice(x, 0))[0]
+        self.unit = learner.cost_magnitude(learner.choice(x, 0))[0] + np.finfo(float).tiny
         schedules = self.rate, learner.temperature, learner.discount
         jumps = set().union(*(schedule.jumps(times[-1]) for schedule in schedules))
         tolerance = ensemble.tolerance if self.dt is None else 0.0
