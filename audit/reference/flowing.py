@@ -99,7 +99,7 @@ class _Flow:
             if solver.step() is not None:
                 yield np.nan * before
                 return
-            self.jumped |= self.jumps_between(slope, solver.f)
+            self.jumped |= (jumps := self.jumps_between(slope, solver.f))
             if learner.first and learner.first.waiting:
                 self.watch(learner.first, solver, piece)
             after, length = self.blocks(solver.y), solver.t - time
@@ -109,6 +109,8 @@ class _Flow:
                 errors = list(map(ensemble.adaptive_step, after, floors, changes))
             else:
                 estimates = self.blocks(self.truncation(field, time, before) * length / self.dt)
+                if jumps:  # which a fixed step crosses at order 1
+                    estimates = estimates + self.dt * self.blocks(solver.f - slope)[:, :1] / 8
                 errors = list(map(ensemble.fixed_step, estimates, changes))
             errors[0] += self.rounding(after[0], solver.t, piece, length)
             errors[0] += ensemble.solving(after[0], floors[0], 0.0)
