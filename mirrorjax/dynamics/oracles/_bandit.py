@@ -32,7 +32,7 @@ class Bandit(AbstractSampling):
     >>> print(run.strategies.round(1))
     [1. 0.]
 
-    Args:
+    Attributes:
         exploration: Players draw from `(1 - exploration) y + exploration / n`. Like `baseline`, it
             is a number, a schedule or a `PerPlayer`.
         baseline: The payoff that the realised one is compared with. It leaves the mean of an update
