@@ -80,7 +80,9 @@ def test_no_pulse_is_missed_in_a_year(float32):
     )
     clocks = mj.games.affine(np.zeros((4, 4)), [-1] * 4, [mj.Reals(1)] * 4)
     run = mj.flow(clocks, EUCLIDEAN, None, 365 * 24, rate=rates)
-    close(run.strategies, [365, 365, np.sqrt(np.pi) / 2, 1394 * 2 * np.arccos(0.99)], 0, 1e-4)
+    close(run.strategies[np.array([0, 1, 3])], [365, 365, 1394 * 2 * np.arccos(0.99)], 0, 1e-4)
+    # The bump sees a rounded time, so its area is known to about one unit of that rounding.
+    close(run.strategies[2], np.sqrt(np.pi) / 2, np.spacing(np.float32(5000)))
 
 
 def test_the_derivative_in_the_time_of_a_jump(float32):

@@ -108,7 +108,9 @@ def test_a_first_time_has_no_derivative_to_follow():
 
 
 def test_a_loss_that_takes_its_own_mean_counts_the_draws_once():
-    chart, objective, job, batch = sampled_pennies(2, lambda run: jnp.exp(run.mean(lead(run))))
+    chart, objective, job, batch = sampled_pennies(
+        2, lambda run: jnp.exp(run.mean(lead(run))), derivative="expected"
+    )
 
     def gradient(key):
         return objective.slope(chart.origin, batch._replace(key=key), job.estimator).gradient
