@@ -2,6 +2,7 @@
 
 from . import analysis, games, io, mdg, plot, tuning
 from .analysis import equilibrium, quantal_response, wardrop
+from .batching import backend
 from .domains import Ball, Box, Orthant, Parameters, PerPlayer, Reals, Simplex
 from .dynamics import (
     AdaptiveStep,
@@ -61,6 +62,7 @@ __all__ = [
     "Tsallis",
     "WeightedEntropy",
     "analysis",
+    "backend",
     "convergence_conditions",
     "equilibrium",
     "flow",

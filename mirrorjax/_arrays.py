@@ -1,7 +1,7 @@
 """Turning users' numbers into arrays, and checking them where they are concrete."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -11,6 +11,8 @@ from jax.core import Tracer
 from jaxtyping import Array, ArrayLike, Bool, PyTree
 
 Numbers = ArrayLike | list[Any] | tuple[Any, ...]
+
+_FEW_TO_FETCH = 4096
 
 
 def as_float(value: Numbers, name: str) -> Array:
@@ -35,6 +37,13 @@ def as_float(value: Numbers, name: str) -> Array:
         )
 
 
+def as_host_float(value: Numbers, name: str) -> Array:
+    """`as_float`, but a plain number stays in NumPy, where checking it waits for no device."""
+    if isinstance(value, int | float) and type(value) in (int, float) and abs(value) < 2**31:
+        return cast(Array, np.asarray(value, jax.dtypes.canonicalize_dtype(float)))
+    return as_float(value, name)
+
+
 def as_params(params: PyTree) -> PyTree:
     """Make arrays of a user's numbers and lists of them, so that new values never recompile."""
 
@@ -54,6 +63,11 @@ def as_params(params: PyTree) -> PyTree:
 def is_traced(tree: PyTree) -> bool:
     """Whether any leaf is hidden behind a JAX transformation."""
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def is_costly_to_fetch(array: Array) -> bool:
+    """Whether a concrete array is so large, and so far away, that it is better checked there."""
+    return array.size > _FEW_TO_FETCH and any(x.platform != "cpu" for x in array.devices())
 
 
 def require(holds: Callable[..., Any], *values: PyTree, message: str) -> Bool[Array, "..."] | bool:
@@ -113,7 +127,11 @@ def common_float(tree: PyTree) -> np.dtype:
     """The precision that the floating leaves promote to."""
     arrays = filter(eqx.is_array, jax.tree.leaves(tree))
     kinds = {(x.dtype, getattr(x, "weak_type", False)): x for x in arrays}
-    return jnp.result_type(float, *filter(eqx.is_inexact_array, kinds.values()))
+    floats = filter(eqx.is_inexact_array, kinds.values())
+    allowed = jax.dtypes.canonicalize_dtype  # for what was built under float64, and is used without
+    return jnp.result_type(
+        float, *(x if x.dtype == allowed(x.dtype) else np.float32 for x in floats)
+    )
 
 
 def promoted(tree: PyTree) -> PyTree:
@@ -124,6 +142,23 @@ def promoted(tree: PyTree) -> PyTree:
 def solve_tolerance(dtype: Any) -> float:
     """1e-10 in float64, and the same share of the digits in other precisions."""
     return float(jnp.finfo(dtype).eps) ** 0.64
+
+
+@jax.custom_jvp
+def largest(x: Array) -> Array:
+    """`x.max()` of a vector, with a derivative that XLA cannot lose.
+
+    JAX's own finds its place by equality, which fails if two copies of `x` round differently.
+    """
+    return x.max()
+
+
+@largest.defjvp
+def _largest_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (tangent,) = primals, tangents
+    top = largest(x)
+    places = (x == top) | (jnp.arange(len(x)) == jnp.argmax(x))
+    return top, jnp.where(places, tangent, 0).sum() / places.sum(dtype=tangent.dtype)
 
 
 @jax.custom_jvp

@@ -7,6 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
+def cache_folder(*inner: str) -> Path:
+    """The user's own folder for compiled code, or one within it, made if need be."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mirrorjax")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.joinpath(*inner).mkdir(exist_ok=True)
+    return folder.joinpath(*inner)
+
+
 def draft_beside(path: Path) -> Path:
     """A hidden name that no other process, on any host, will use."""
     return path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 Matrix = Float[Array, "n n"]
 
-_LONGEST_ELIMINATION = 16
+LONGEST_ELIMINATION = 16
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -21,7 +21,7 @@ def matmul(a: Array, b: Array) -> Array:
 def solve_definite(matrix: Matrix, right: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
     """Solve `matrix @ x = right`, where elimination meets positive pivots without swapping rows."""
     size, columns = len(matrix), right.reshape(len(matrix), -1)
-    if size > _LONGEST_ELIMINATION:
+    if size > LONGEST_ELIMINATION:
         return solve_general(matrix, right)
     for i in range(size):
         own, column = jnp.arange(size)[:, None] == i, matrix[:, i, None]
@@ -53,7 +53,7 @@ def _balanced(matrix: Matrix, right: Array) -> tuple[Matrix, Float[Array, "n k"]
 def solve_orthogonal(matrix: Matrix, right: Float[Array, " n"]) -> Float[Array, " n"]:
     """Solve `matrix @ x = right` by Householder's reflections, which need no pivoting."""
     size = len(matrix)
-    if size > _LONGEST_ELIMINATION:
+    if size > LONGEST_ELIMINATION:
         return solve_general(matrix, right)
     index = jnp.arange(size)
     for i in range(size - 1):
@@ -73,7 +73,7 @@ def solve_orthogonal(matrix: Matrix, right: Float[Array, " n"]) -> Float[Array, 
 
 def cholesky(matrix: Matrix) -> Matrix:
     """The lower triangular `L` with `L L' = matrix`."""
-    if len(matrix) > _LONGEST_ELIMINATION:
+    if len(matrix) > LONGEST_ELIMINATION:
         return jnp.linalg.cholesky(matrix)
     columns = []
     for i in range(len(matrix)):

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 import mirrorjax as mj
-from mirrorjax.batching import _cores
+from mirrorjax.batching import _backends
 
 RPS = np.array([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 RPS_START = np.array([0.5, 0.3, 0.2, 0.2, 0.35, 0.45])
@@ -44,9 +44,9 @@ def within_error(samples, expected, bias=0.0):
 
 def flows_compiled(call):
     """How many new programs the eager single runs in `call()` compile."""
-    before = _cores._whole_batch.cache_info().misses
+    before = _backends._choose.cache_info().misses
     call()
-    return _cores._whole_batch.cache_info().misses - before
+    return _backends._choose.cache_info().misses - before
 
 
 def decay(rate=1.0, target=0.0):

@@ -1,4 +1,6 @@
-"""The fast path gives what plain `vmap` gives."""
+"""Each back end gives what plain `vmap` gives."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -7,13 +9,32 @@ import optimistix
 import pytest
 from jax import lax
 
-from mirrorjax.batching import isolated, leading, map_members, repeat
+from mirrorjax.batching import backend, isolated, leading, map_members, repeat
 from tests.checks import close
 
 pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
 
 RNG = np.random.default_rng(0)
 SHARED = RNG.normal(size=(6, 6))
+
+
+@pytest.fixture(autouse=True, params=["lanes", "kernel"])
+def each_backend(request):
+    with backend(request.param):
+        yield
+
+
+@functools.cache
+def plain_values(fn):
+    x = RNG.normal(size=(301, 6))
+    return x, jax.jit(jax.vmap(fn, (0, None)))(x, SHARED)
+
+
+@functools.cache
+def plain_gradients(fn):
+    x = RNG.normal(size=(37, 6))
+    # Not jitted: XLA can then lose part of the gradient of a maximum, as in `ties`.
+    return x, jax.grad(lambda x, a: total(jax.vmap(fn, (0, None))(x, a)), (0, 1))(x, SHARED)
 
 
 @jax.custom_vjp
@@ -119,7 +140,7 @@ def custom_rules(x, a):
 
 def linear_algebra(x, a):
     matrix = a @ a.T + jnp.diag(x**2 + 1)
-    return jnp.linalg.solve(matrix, x), jnp.linalg.cholesky(matrix), jnp.linalg.eigvalsh(matrix)
+    return jnp.linalg.solve(matrix, x), jnp.linalg.cholesky(matrix), jnp.linalg.det(a + x)
 
 
 def ties(x, a):
@@ -140,7 +161,7 @@ def whiles(x, a):
 
 def another_library(x, a):
     newton = optimistix.Newton(1e-12, 1e-12)
-    return optimistix.root_find(lambda y, _: y**3 + y - x, newton, a[0]).value
+    return optimistix.root_find(lambda y, _: y**3 + y - x, newton, a[0], throw=False).value
 
 
 def draws(x, a):
@@ -169,8 +190,7 @@ def total(tree):
     "fn", [*DIFFERENTIABLE, whiles, loop_under_own_vmap, another_library, draws]
 )
 def test_values_match_vmap(fn):
-    x = RNG.normal(size=(301, 6))
-    expected = jax.jit(jax.vmap(fn, (0, None)))(x, SHARED)
+    x, expected = plain_values(fn)
     jax.tree.map(
         lambda a, b: close(a, b, 1e-11), map_members(fn, x=leading(x, 1), a=SHARED), expected
     )
@@ -178,11 +198,9 @@ def test_values_match_vmap(fn):
 
 @pytest.mark.parametrize("fn", DIFFERENTIABLE)
 def test_gradients_match_vmap(fn):
-    x = RNG.normal(size=(37, 6))
+    x, expected = plain_gradients(fn)
     ours = jax.grad(lambda x, a: total(map_members(fn, x=leading(x, 1), a=a)), (0, 1))
-    # Not jitted: XLA can then lose part of the gradient of a maximum, as in `ties`.
-    plain = jax.grad(lambda x, a: total(jax.vmap(fn, (0, None))(x, a)), (0, 1))
-    jax.tree.map(lambda a, b: close(a, b, 1e-9), jax.jit(ours)(x, SHARED), plain(x, SHARED))
+    jax.tree.map(lambda a, b: close(a, b, 1e-9), jax.jit(ours)(x, SHARED), expected)
 
 
 def product(x, a):
@@ -215,6 +233,7 @@ def test_a_broadcast_operand_sums_its_gradient():
     close(gradient, np.broadcast_to(a.sum(0), x.shape))
 
 
+@backend("lanes")
 def test_threads_with_batched_lapack_do_not_deadlock():
     def invert(x):
         return lax.fori_loop(0, 4, lambda _, m: jnp.linalg.inv(m), jnp.eye(24) * x)[0, 0]

@@ -129,6 +129,7 @@ def test_overflow_in_a_trial_step(within):
     close(pull_back(jnp.ones(2))[0], 1, within(1e-3, 1e-4))
 
 
+@mj.backend("lanes")
 def test_many_players(within):
     def market(firms):
         game = mj.games.cournot([firms + 1], np.zeros((firms, 1)))

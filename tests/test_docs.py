@@ -95,7 +95,7 @@ def test_public_names():
         *("ConvexNetwork", "DiagonalQuadratic", "WeightedEntropy"),
         *("flow", "play", "learner", "convergence_conditions", "AdaptiveStep", "PowerLaw"),
         *("FirstTime", "Run", "Scores", "State", "Status", "MirrorDifferentialGame"),
-        "Piecewise",
+        *("Piecewise", "backend"),
         *("analysis", "games", "io", "mdg", "noise", "oracles", "plot", "rules"),
         *("equilibrium", "quantal_response", "wardrop", "tune", "tuning"),
     }

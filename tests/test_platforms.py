@@ -12,8 +12,9 @@ from jax import lax
 
 import mirrorjax as mj
 from benchmarks import checks
-from mirrorjax.batching import _cores, leading, map_members
-from mirrorjax.batching._platforms import ACCELERATOR
+from mirrorjax.batching import _backends, leading, map_members
+from mirrorjax.batching._lanes import LanesPlan
+from mirrorjax.batching._lanes._platforms import ACCELERATOR
 from tests.checks import close
 
 pytestmark = [pytest.mark.optimized, pytest.mark.jax_version]
@@ -35,7 +36,8 @@ PROGRAMS = {
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_programs_lower_without_callbacks_in_full_precision(name, platform):
-    traced = jax.jit(PROGRAMS[name]).trace(np.ones((100, 80), np.float32))
+    with mj.backend("lanes"):
+        traced = jax.jit(PROGRAMS[name]).trace(np.ones((100, 80), np.float32))
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     products = [line for line in text.splitlines() if "dot_general" in line]
     assert products
@@ -47,17 +49,14 @@ def test_programs_lower_without_callbacks_in_full_precision(name, platform):
 @pytest.fixture
 def as_on_an_accelerator(monkeypatch):
     """Eager calls take the accelerator's tiles and loops. Gives the programs that they compiled."""
-    compiled, whole_batch = [], _cores._whole_batch
+    compiled = []
 
-    def recording(*choices):
-        def run(*operands):
-            compiled.append(whole_batch(*choices).lower(*operands).compile())
-            return compiled[-1](*operands)
+    def run_now(plan, operands, _):
+        compiled.append(jax.jit(plan.run).lower(*operands).compile())
+        return compiled[-1](*operands)
 
-        return run
-
-    monkeypatch.setattr(_cores, "platform_of", lambda _: ACCELERATOR)
-    monkeypatch.setattr(_cores, "_whole_batch", recording)
+    monkeypatch.setattr(_backends, "_choose", lambda job, *_: (LanesPlan.of(job, 1, "gpu"), ""))
+    monkeypatch.setattr(LanesPlan, "run_now", run_now)
     return compiled
 
 
@@ -94,7 +93,8 @@ def sorting(x):
 @pytest.mark.parametrize(("loop", "whole"), [(doubling, True), (sorting, False)])
 def test_a_plain_loop_becomes_one_cpu_kernel(loop, whole):
     x = np.random.default_rng(0).uniform(0.1, 1, (3000, 3))
-    program = jax.jit(lambda x: map_members(loop, x=leading(x, 1))).lower(x).compile()
+    with jax.default_device(jax.devices("cpu")[0]), mj.backend("lanes"):
+        program = jax.jit(lambda x: map_members(loop, x=leading(x, 1))).lower(x).compile()
     assert ("xla_cpu_small_call" in program.as_text()) == whole
     close(program(x), jax.vmap(loop)(x))
 
@@ -115,6 +115,8 @@ np.testing.assert_allclose(spread.strategies, alone.strategies, atol=1e-12)
 """
 
 
-def test_a_batch_is_shared_between_devices_with_the_same_result():
+@pytest.mark.parametrize("backend", ["vmap", "lanes", "kernel"])
+def test_a_batch_is_shared_between_devices_with_the_same_result(backend):
     settings = {"JAX_NUM_CPU_DEVICES": "3", "JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu"}
+    settings["MIRRORJAX_BACKEND"] = backend
     subprocess.run([sys.executable, "-c", SEVERAL_DEVICES], env=os.environ | settings, check=True)

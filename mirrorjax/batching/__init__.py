@@ -1,9 +1,9 @@
 """Running one member's function over many, fast.
 
-Only this package knows layouts, tiles and cores.
+Only this package knows back ends, layouts and devices.
 """
 
-from mirrorjax.batching._array_rules import ELEMENTWISE
+from mirrorjax.batching._backends import BackendChoice, backend
 from mirrorjax.batching._batched import (
     AbstractBatched,
     Leading,
@@ -15,7 +15,7 @@ from mirrorjax.batching._batched import (
     units,
     void_if_invalid,
 )
-from mirrorjax.batching._jaxprs import all_equations, hoist, is_eager
+from mirrorjax.batching._jaxprs import ELEMENTWISE, all_equations, hoist, is_eager
 from mirrorjax.batching._keys import as_key, member_keys
 from mirrorjax.batching._loops import constant, decided, if_differentiated, isolated, repeat, select
 from mirrorjax.batching._members import evaluate, map_members
@@ -26,11 +26,13 @@ __all__ = [
     "ELEMENTWISE",
     "TICKS",
     "AbstractBatched",
+    "BackendChoice",
     "Leading",
     "Switches",
     "all_equations",
     "as_key",
     "assemble",
+    "backend",
     "batch_shape",
     "constant",
     "decided",

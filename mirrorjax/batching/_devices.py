@@ -1,54 +1,44 @@
-"""Sharing the tiles of a batch between devices."""
+"""Which devices run an eager call."""
 
 import functools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as Spec
-from jaxtyping import Array
 
-from mirrorjax.batching._jaxprs import ClosedJaxpr
-from mirrorjax.batching._platforms import platform_of
-from mirrorjax.batching._tiles import Tiling, as_batch, choose_tiling, run_tiles, shapes_of
+from mirrorjax.batching._jaxprs import ClosedJaxpr, all_equations
+from mirrorjax.batching._job import Job
+
+# These block one of XLA's threads while they wait for the others, so several at once can deadlock.
+_WAITS_ON_THREAD_POOL = frozenset(
+    """cholesky eig eigh ffi_call geqp3 geqrf hessenberg householder_product io_callback lu ormqr
+    pure_callback qr schur svd triangular_solve tridiagonal tridiagonal_solve""".split()  # noqa: SIM905
+)
 
 
-def devices_for(operands: Sequence[Array]) -> tuple[Any, ...]:
+def devices_for(operands: Sequence[Any]) -> tuple[Any, ...]:
     """The devices that the user placed the `operands` on, or else all of this process's."""
-    placed = {device for x in operands if x.committed for device in x.devices()}
+    placed = {
+        device
+        for x in operands
+        if isinstance(x, jax.Array) and x.committed
+        for device in x.devices()
+    }
     if placed:
         return tuple(sorted(placed, key=lambda device: device.id))
     chosen = jax.default_device.value
     return tuple(jnp.zeros(()).devices() if chosen is not None else jax.local_devices())
 
 
-def run_on_devices(
-    program: ClosedJaxpr,
-    batch: tuple[int, ...],
-    quiet: bool,
-    operands: Sequence[Array],
-    devices: tuple[Any, ...],
-) -> list[Array]:
-    """Each device runs an equal share of the tiles, and keeps their results."""
-    mesh = Mesh(np.array(devices), ("members",))
-    tiling = choose_tiling(program, batch, shapes_of(operands), platform_of(devices[0]), mesh.size)
-    everywhere = jax.device_put(list(operands), NamedSharding(mesh, Spec()))
-    return _sharded(program, tiling, quiet, mesh)(*everywhere)
+def count_shares(job: Job, devices: tuple[Any, ...]) -> int:
+    """Into how many shares to split `job`: one for each of `devices`, or one in all."""
+    if len(devices) == 1 or job.members < len(devices):
+        return 1
+    return 1 if devices[0].platform == "cpu" and must_run_alone(job.program) else len(devices)
 
 
 @functools.lru_cache(maxsize=256)
-def _sharded(program: ClosedJaxpr, tiling: Tiling, quiet: bool, mesh: Mesh) -> Callable:
-    share = math.ceil(tiling.count / mesh.size)
-
-    def run_share(*operands: Array) -> list[Array]:
-        tiles = jax.lax.axis_index("members") * share + jnp.arange(share, dtype=jnp.int32)
-        return run_tiles(program, tiling, quiet, tiles, *operands)
-
-    run = jax.shard_map(
-        run_share, mesh=mesh, in_specs=Spec(), out_specs=Spec("members"), check_vma=False
-    )
-    return jax.jit(lambda *operands: as_batch(tiling, run(*operands)))
+def must_run_alone(program: ClosedJaxpr) -> bool:
+    """Whether two runs of `program` at once could deadlock on a CPU."""
+    return any(eqn.primitive.name in _WAITS_ON_THREAD_POOL for eqn in all_equations(program.jaxpr))

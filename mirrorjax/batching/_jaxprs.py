@@ -21,6 +21,17 @@ from jaxtyping import Array, PyTree
 # In jax 0.12 this is another name for `Jaxpr`.
 ClosedJaxpr: TypeAlias = core.ClosedJaxpr  # pyright: ignore[reportPrivateImportUsage]
 
+LONG_LOOP = "mirrorjax_steps"
+"""The name of the scope around a loop over the steps of a run."""
+
+ELEMENTWISE = frozenset(
+    """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
+    convert_element_type copy cos cosh div eq erf erf_inv erfc exp exp2 expm1 floor ge gt
+    integer_pow is_finite le log log1p logistic lt max min mul name ne neg nextafter not or pow
+    reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical
+    sign sin sinh sqrt square stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
+)
+
 # Primitives that only call a jaxpr, with the parameter that holds it. Derivatives are taken before
 # members are laid out, so custom derivative rules have done their work by then.
 _CALLS = {
@@ -108,6 +119,11 @@ def counts_down(eqn: JaxprEqn) -> bool:
         for part in ("cond", "body")
     )
     return result_is(*test, "gt", 0) and result_is(*body, "sub", 1)
+
+
+def is_long_loop(eqn: JaxprEqn) -> bool:
+    """Whether a while loop goes over the steps of a run."""
+    return str(eqn.source_info.name_stack).rstrip(")").endswith(LONG_LOOP)
 
 
 def _split(items: Sequence[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:

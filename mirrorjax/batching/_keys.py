@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.random import threefry2x32_p
 from jaxtyping import Array, PRNGKeyArray
 
@@ -32,3 +33,15 @@ def _as_threefry(keys: PRNGKeyArray) -> PRNGKeyArray:
     """In a batch, JAX draws for all `rbg` keys from the first. These keys each draw their own."""
     words = threefry2x32_p.bind(*jnp.unstack(jax.random.key_data(keys), axis=-1))
     return jax.random.wrap_key_data(jnp.stack(words, -1), impl="threefry2x32")
+
+
+def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
+    """Threefry-2x32 (Salmon et al., 2011) in straight-line code: JAX's CPU form is a slow loop."""
+    keys = (key0, key1, key0 ^ key1 ^ np.uint32(0x1BD11BDA))
+    x0, x1 = x0 + key0, x1 + key1
+    for group in range(1, 6):
+        for shift in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            x0 = x0 + x1
+            x1 = x0 ^ ((x1 << np.uint32(shift)) | (x1 >> np.uint32(32 - shift)))
+        x0, x1 = x0 + keys[group % 3], x1 + keys[(group + 1) % 3] + np.uint32(group)
+    return [x0, x1]

@@ -13,7 +13,8 @@ from jax.ad_checkpoint import checkpoint_name
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Int, PyTree
 
-from mirrorjax.batching._jaxprs import hoist, open_closure
+from mirrorjax.batching._backends import asked_backend
+from mirrorjax.batching._jaxprs import LONG_LOOP, hoist, open_closure
 from mirrorjax.batching._primitive import members_p
 from mirrorjax.batching._progress import report_progress
 
@@ -64,18 +65,24 @@ def repeat(
 def _repeat_freely(going: Callable, step: Callable, state: State, ticks: Callable | None) -> State:
     left = going(state)
     if ticks is None and left.dtype == bool:
-        return lax.while_loop(going, step, state)
+        return _long_loop(going, step, state)
     if ticks is None:
-        _, end = lax.while_loop(lambda s: s[0] > 0, lambda s: (s[0] - 1, step(s[1])), (left, state))
+        _, end = _long_loop(lambda s: s[0] > 0, lambda s: (s[0] - 1, step(s[1])), (left, state))
         return end
 
     def next_tick(state: State) -> State:
         before = ticks(state)
-        state = lax.while_loop(lambda s: (going(s) > 0) & (ticks(s) == before), step, state)
+        state = _long_loop(lambda s: (going(s) > 0) & (ticks(s) == before), step, state)
         report_progress(ticks(state) - before)
         return state
 
     return lax.while_loop(lambda s: going(s) > 0, next_tick, state)
+
+
+def _long_loop(going: Callable, step: Callable, state: State) -> State:
+    """A while loop, marked as one in which a back end may pause."""
+    with jax.named_scope(LONG_LOOP):
+        return lax.while_loop(going, step, state)
 
 
 def _repeat_in_segments(going: Callable, step: Callable, state: State, bound: int) -> State:
@@ -126,7 +133,7 @@ def isolated(fn: Callable[[], State]) -> State:
     """
     pure, held = hoist(fn)
     program, shapes = jax.make_jaxpr(pure, return_shape=True)(held)
-    outputs = members_p.bind(*held, program=program, batch=(), quiet=False)
+    outputs = members_p.bind(*held, program=program, batch=(), quiet=False, backend=asked_backend())
     return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
 

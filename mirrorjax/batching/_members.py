@@ -12,8 +12,8 @@ from jax.core import Tracer
 from jaxtyping import Array, PyTree
 
 from mirrorjax._arrays import is_traced
+from mirrorjax.batching._backends import asked_backend, run_eagerly
 from mirrorjax.batching._batched import batch_shape, own_batch, units, unwrap
-from mirrorjax.batching._cores import run_eagerly
 from mirrorjax.batching._jaxprs import ClosedJaxpr, is_eager, open_closure
 from mirrorjax.batching._primitive import members_p
 
@@ -28,15 +28,16 @@ def map_members(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
     leaves, structure = jax.tree.flatten(arguments)
     operands: list[Any] = [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
     call = _Call(fn, structure, tuple(_ARRAY if isinstance(x, _ARRAYS) else x for x in leaves))
+    options: dict[str, Any] = {"quiet": False, "backend": asked_backend()}
     if is_eager() and not any(isinstance(x, Tracer) for x in operands):
         program, batch, results = _remembered(call, *operands).plan
-        return results.unflatten(run_eagerly(*operands, program=program, batch=batch, quiet=False))
+        return results.unflatten(run_eagerly(*operands, program=program, batch=batch, **options))
     program, batch, results = _plan(call, operands)
     if is_traced(program.consts):
         pure, tracers = open_closure(program)
         program = jax.make_jaxpr(pure)(*tracers, *program.in_avals)
         operands = [*tracers, *operands]
-    return results.unflatten(members_p.bind(*operands, program=program, batch=batch, quiet=False))
+    return results.unflatten(members_p.bind(*operands, program=program, batch=batch, **options))
 
 
 def evaluate(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:

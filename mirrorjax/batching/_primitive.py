@@ -17,10 +17,9 @@ from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
-from mirrorjax.batching._cores import run_eagerly
+from mirrorjax.batching._backends import planned, run_eagerly
 from mirrorjax.batching._jaxprs import ClosedJaxpr, shaped, trace_needed
-from mirrorjax.batching._platforms import ACCELERATOR, CPU
-from mirrorjax.batching._tiles import run_batch
+from mirrorjax.batching._job import Job
 
 Mask = tuple[bool, ...]
 
@@ -28,13 +27,22 @@ members_p = Primitive("members")
 members_p.multiple_results = True
 members_p.is_high = lambda *_, **__: False  # its program is expanded when it is run
 members_p.def_impl(run_eagerly)
-for _platform, _kind in (("cpu", CPU), (None, ACCELERATOR)):
-    _lowering = mlir.lower_fun(functools.partial(run_batch, platform=_kind), multiple_results=True)
-    mlir.register_lowering(members_p, _lowering, platform=_platform)
+
+
+def _lower(platform: str, context: Any, *arguments: Any, backend: str, **params: Any) -> Any:
+    module, job = context.module_context, Job.of(operands=context.avals_in, **params)
+    portable = module.lowering_parameters.for_export or len(module.platforms) > 1
+    with planned(job, backend, platform, portable=portable) as plan:
+        return mlir.lower_fun(plan.run, multiple_results=True)(context, *arguments)
+
+
+mlir.register_lowering(members_p, functools.partial(_lower, "cpu"), platform="cpu")
+mlir.register_lowering(members_p, functools.partial(_lower, "gpu"), platform="cuda")
+mlir.register_lowering(members_p, functools.partial(_lower, "other"))
 
 
 @members_p.def_effectful_abstract_eval
-def _abstract_eval(*_: Any, program: ClosedJaxpr, batch: tuple[int, ...], quiet: bool) -> tuple:
+def _abstract_eval(*_: Any, program: ClosedJaxpr, batch: tuple, quiet: bool, backend: str) -> tuple:
     shapes = [ShapedArray((*batch, *aval.shape), aval.dtype) for aval in shaped(program.out_avals)]
     return shapes, set() if quiet else program.effects
 
@@ -45,7 +53,7 @@ def _vmap(
     *,
     program: ClosedJaxpr,
     batch: tuple,
-    quiet: bool,
+    **params: Any,
 ) -> tuple[list[Array], list[int]]:
     aligned, size = list(operands), 0
     for i, (operand, axis, aval) in enumerate(
@@ -55,18 +63,18 @@ def _vmap(
             size = operand.shape[axis]
             missing = 1 + len(batch) + aval.ndim - operand.ndim
             aligned[i] = jnp.expand_dims(jnp.moveaxis(operand, axis, 0), range(1, 1 + missing))
-    outputs = members_p.bind(*aligned, program=program, batch=(size, *batch), quiet=quiet)
+    outputs = members_p.bind(*aligned, program=program, batch=(size, *batch), **params)
     return outputs, [0] * len(outputs)
 
 
 def _jvp(
-    primals: Sequence, tangents: Sequence, *, program: ClosedJaxpr, batch: tuple, quiet: bool
+    primals: Sequence, tangents: Sequence, *, program: ClosedJaxpr, quiet: bool, **params: Any
 ) -> tuple:
     moved = tuple(type(tangent) is not ad.Zero for tangent in tangents)
     primal_program, tangent_program = _differentiate(program, moved)
-    outputs = members_p.bind(*primals, program=primal_program, batch=batch, quiet=quiet)
+    outputs = members_p.bind(*primals, program=primal_program, quiet=quiet, **params)
     inputs = [*primals, *_pick(tangents, moved)]
-    changes = iter(members_p.bind(*inputs, program=tangent_program, batch=batch, quiet=True))
+    changes = iter(members_p.bind(*inputs, program=tangent_program, quiet=True, **params))
     return outputs, [
         next(changes) if _is_float(x) else ad.Zero(jax.typeof(x).to_tangent_aval()) for x in outputs
     ]
@@ -102,7 +110,7 @@ def _differentiate(program: ClosedJaxpr, moved: Mask) -> tuple[ClosedJaxpr, Clos
 
 
 def _transpose(
-    cotangents: Sequence, *operands: Any, program: ClosedJaxpr, batch: tuple, quiet: bool
+    cotangents: Sequence, *operands: Any, program: ClosedJaxpr, quiet: bool, **params: Any
 ) -> list:
     linear = tuple(map(ad.is_undefined_primal, operands))
     used = tuple(type(cotangent) is not ad.Zero for cotangent in cotangents)
@@ -110,7 +118,7 @@ def _transpose(
         return [None] * len(operands)
     inputs = [*_pick(operands, _invert(linear)), *_pick(cotangents, used)]
     pulled = members_p.bind(
-        *inputs, program=_transposed(program, linear, used), batch=batch, quiet=True
+        *inputs, program=_transposed(program, linear, used), quiet=True, **params
     )
     sums = [
         _sum_to(x, operand.aval.shape)

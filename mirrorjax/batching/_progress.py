@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
 from jaxtyping import Array, Bool, Int
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ progress_p.multiple_results = True
 progress_p.def_effectful_abstract_eval(
     lambda _: ([], jax.make_jaxpr(lambda: jax.debug.callback(print))().effects)
 )
+# The back ends that follow progress read it off the program. To JAX itself it does nothing.
+mlir.register_lowering(progress_p, lambda *_: [])
+batching.primitive_batchers[progress_p] = lambda *_: ([], [])
 
 
 def report_progress(ticks: Int[Array, ""]) -> None:
@@ -45,7 +49,7 @@ class _Bar:
         self._lock = threading.Lock()
         self._display: Progress | None = None
 
-    def advance(self, ticks: Array, members: Array) -> None:
+    def advance(self, ticks: Array | int, members: Array | int) -> None:
         from rich.console import Console
         from rich.progress import Progress
 

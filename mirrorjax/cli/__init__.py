@@ -3,8 +3,8 @@
 import contextlib
 import os
 import warnings
-from pathlib import Path
 
+from mirrorjax._files import cache_folder
 from mirrorjax.cli._commands import app
 
 __all__ = ["app", "main"]
@@ -20,9 +20,7 @@ def _keep_compiled_programs() -> None:
     """Turn on JAX's own cache, which reads these variables when it is imported."""
     with contextlib.suppress(OSError, RuntimeError):  # without a home to write in, go without
         if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mirrorjax")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache_folder())
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # An entry that a kill cut short is only compiled again.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

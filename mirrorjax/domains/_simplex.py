@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from mirrorjax._arrays import Numbers, as_count, as_float, require_positive
+from mirrorjax._arrays import Numbers, as_count, as_float, largest, require_positive
 from mirrorjax.batching import assemble, leading
 from mirrorjax.domains._base import TOLERANCE, AbstractDomain, Scalar, Vector
 
@@ -54,7 +54,7 @@ class Simplex(AbstractDomain):
         return point.sum(keepdims=True) - self.mass
 
     def support(self, direction: Vector) -> Scalar:
-        return self.mass * direction.max()
+        return self.mass * largest(direction)
 
     def inset(self, point: Vector, margin: Scalar) -> Vector:
         least = margin * (self.dimension / self.size) ** 0.5
@@ -64,7 +64,7 @@ class Simplex(AbstractDomain):
         return self.mass / (self.size * self.dimension) ** 0.5 if self.dimension else jnp.inf
 
     def score_shift(self, score: Vector) -> Scalar:
-        return score.max()
+        return largest(score)
 
 
 @jax.custom_jvp

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any, final
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.core import eval_context
 from jaxtyping import Array, Bool, Float
 
-from mirrorjax._arrays import Numbers, as_float, check_axes, is_traced
+from mirrorjax._arrays import Numbers, as_float, check_axes, is_costly_to_fetch, is_traced
 from mirrorjax.domains._base import AbstractDomain, Vector
 from mirrorjax.domains._players import AbstractPlayers, PerPlayer
 
@@ -88,6 +90,10 @@ def check_inside(space: Space, profile: Float[Array, "*batch n"], name: str) -> 
     """Raise if a concrete profile lies outside the space, naming the first player at fault."""
     if is_traced((space, profile)):
         return
+    if is_costly_to_fetch(profile):
+        with eval_context():
+            if _all_inside(space, profile):
+                return
     space, points = jax.tree.map(np.asarray, (space, profile))
     with np.errstate(all="ignore"):
         verdicts = _inside(np, space, points)
@@ -102,6 +108,11 @@ def check_inside(space: Space, profile: Float[Array, "*batch n"], name: str) -> 
                 f"{np.array2string(values, threshold=12)}, but in "
                 f"{type(block).__name__}({block.size}) {block.rule}."
             )
+
+
+@jax.jit
+def _all_inside(space: Space, profile: Float[Array, "*batch n"]) -> Bool[Array, ""]:
+    return contains(jnp, space, profile).all()
 
 
 def _inside(xp: Any, space: Space, profile: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
-from mirrorjax._arrays import is_traced
+from mirrorjax._arrays import is_costly_to_fetch, is_traced
 from mirrorjax.batching import TICKS, repeat, report_progress
 from mirrorjax.domains import Scalar, Vector
 from mirrorjax.dynamics._learner import Learner
@@ -185,7 +185,7 @@ def finish(
 
 def report_failures(codes: Array, arguments: dict[str, Any], caller: str, stacklevel: int) -> None:
     """Where concrete, raise for a bad value that only running could show, and warn of the rest."""
-    if is_traced(codes) or not np.asarray(codes).any():
+    if is_traced(codes) or not (codes if is_costly_to_fetch(codes) else np.asarray(codes)).any():
         return
     continued = isinstance(getattr(arguments["start"], "value", None), End)
     for cause, (name, message) in _REFUSALS.items():

@@ -8,7 +8,7 @@ import pytest
 import xarray
 from typer.testing import CliRunner
 
-from mirrorjax.batching import _kernels
+from mirrorjax.batching._lanes import _whole_loops
 from mirrorjax.cli import app
 from mirrorjax.experiment import _figures, _run
 
@@ -46,8 +46,9 @@ def compiling_alike():
     """Statements by which another process gets this one's programs, and so its rounding."""
     names = "jax_compilation_cache_dir", "jax_disable_most_optimizations"
     settings = [f"jax.config.update({name!r}, {jax.config.values[name]!r})" for name in names]
-    kernels = f"_kernels._MOST_EQUATIONS = {_kernels._MOST_EQUATIONS}"
-    return "\n".join(["import jax", "from mirrorjax.batching import _kernels", *settings, kernels])
+    imports = ["import jax", "from mirrorjax.batching._lanes import _whole_loops"]
+    loops = f"_whole_loops._MOST_EQUATIONS = {_whole_loops._MOST_EQUATIONS}"
+    return "\n".join([*imports, *settings, loops])
 
 
 @pytest.fixture

@@ -195,6 +195,7 @@ def test_a_noisy_path_has_no_derivative_in_time_but_has_one_in_its_start():
     assert np.isnan(jax.jit(in_time)(1.0, times)).all()
 
 
+@mj.backend("lanes")
 def test_gradient_memory_grows_like_the_square_root_of_the_steps():
     def memory(steps):
         gradient = jax.jit(

@@ -188,6 +188,7 @@ def test_traced_rounds_and_unsound_traced_values():
     assert (result["actions"] >= 0).all(1).tolist() == [True, False, False]
 
 
+@mj.backend("lanes")
 def test_programs_hold_no_callbacks():
     program = jax.jit(lambda y: mj.play(GAME, ENTROPY, y, 10, key=KEY, **EVERYTHING).strategies)
     for platform in ("cuda", "tpu"):

@@ -12,6 +12,7 @@ from mirrorjax._arrays import (
     Numbers,
     as_count,
     as_float,
+    as_host_float,
     common_float,
     is_traced,
     require,
@@ -106,10 +107,10 @@ def flow(
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
     arguments["rate"] = as_setting(rate, "rate", game.space)
     arguments["noise"] = as_noise(noise, arguments["mirror"], game.space)
+    listed = with_time_axis(as_host_float(times, "times"))
     times = as_float(times, "times")
-    listed = with_time_axis(times)
     given = {"dt": dt, "rtol": rtol, "atol": atol}
-    numbers = {name: None if x is None else as_float(x, name) for name, x in given.items()}
+    numbers = {name: None if x is None else as_host_float(x, name) for name, x in given.items()}
     clock = {name: None if x is None else leading(x) for name, x in numbers.items()}
     clock["times"] = leading(listed, 1)
     arguments = with_start(arguments | clock, start, key)

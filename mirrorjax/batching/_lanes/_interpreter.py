@@ -14,8 +14,8 @@ from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 from jaxtyping import Array
 
-from mirrorjax.batching import _array_rules
 from mirrorjax.batching._jaxprs import (
+    ELEMENTWISE,
     ClosedJaxpr,
     bind,
     called_jaxpr,
@@ -25,11 +25,17 @@ from mirrorjax.batching._jaxprs import (
     split_scan,
     split_while,
 )
-from mirrorjax.batching._kernels import as_one_kernel, may_be_one_kernel
-from mirrorjax.batching._platforms import Platform
+from mirrorjax.batching._keys import threefry
+from mirrorjax.batching._lanes import _array_rules
+from mirrorjax.batching._lanes._platforms import Platform
+from mirrorjax.batching._lanes._reuse import Reuse, count_uses
+from mirrorjax.batching._lanes._varying import (
+    reduces_over_members,
+    varying_outputs,
+    varying_results,
+)
+from mirrorjax.batching._lanes._whole_loops import as_one_kernel, may_be_one_kernel
 from mirrorjax.batching._progress import progress_p
-from mirrorjax.batching._reuse import Reuse, count_uses
-from mirrorjax.batching._varying import reduces_over_members, varying_outputs, varying_results
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +97,7 @@ class Tile:
             return []
         if not any(varying):
             return self._shared(eqn, inputs)
-        if name in _array_rules.ELEMENTWISE:
+        if name in ELEMENTWISE:
             shape = (*shape_of(eqn.outvars[0]), self.width)
             return bind(
                 eqn, *(_spread(x, lanes, shape) for x, lanes in zip(inputs, varying, strict=True))
@@ -136,7 +142,7 @@ class Tile:
         """An equation without lanes."""
         name = eqn.primitive.name
         if name == "threefry2x32":
-            return _array_rules.threefry(*inputs)
+            return threefry(*inputs)
         if not (self.in_kernel and _array_rules.is_unrolled(eqn)):
             return bind(eqn, *inputs)
         rule: Any = _array_rules.dot if name == "dot_general" else _array_rules.RULES[name]

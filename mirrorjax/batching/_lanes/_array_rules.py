@@ -12,22 +12,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
+from mirrorjax.batching._keys import threefry
+
 # Longer sums and products go to XLA's own kernels, which overtake unrolled ones near this length.
 UNROLL_LIMIT = 20
 OWN_MATRIX_LIMIT = 64
-
-ELEMENTWISE = frozenset(
-    """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp
-    convert_element_type copy cos cosh div eq erf erf_inv erfc exp exp2 expm1 floor ge gt
-    integer_pow is_finite le log log1p logistic lt max min mul name ne neg nextafter not or pow
-    reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical
-    sign sin sinh sqrt square stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
-)
 
 
 def _broadcast(x: Array, *, shape: tuple, broadcast_dimensions: tuple, **_: Any) -> Array:
@@ -62,7 +55,7 @@ def summed_axes(eqn: JaxprEqn) -> tuple[int, ...] | None:
         return eqn.params["dimension_numbers"][0][0]
     if name == "cumsum":
         return (eqn.params["axis"],)
-    return eqn.params["axes"] if name in _REDUCTIONS else None
+    return eqn.params["axes"] if name in _REDUCTIONS or name == "argmax" else None
 
 
 def is_unrolled(eqn: JaxprEqn) -> bool:
@@ -74,6 +67,17 @@ def is_unrolled(eqn: JaxprEqn) -> bool:
 
 def _reduce(combine: Callable, x: Array, *, axes: tuple[int, ...], **_: Any) -> Array | None:
     return functools.reduce(combine, _slices(x, axes)) if _is_short(x, axes) else None
+
+
+def _argmax(x: Array, *, axes: tuple[int], index_dtype: Any) -> Array | None:
+    if not _is_short(x, axes):
+        return None
+    best, *others = _slices(x, axes)
+    place = jnp.zeros(best.shape, index_dtype)
+    for index, value in enumerate(others, 1):
+        place = jnp.where(~(value <= best) & (best == best), index, place)  # the first NaN wins
+        best = lax.max(best, value)
+    return place
 
 
 def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array | None:
@@ -143,18 +147,6 @@ def shared_product(
     )
 
 
-def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> list[Array]:
-    """Threefry-2x32 (Salmon et al., 2011) in straight-line code: JAX's CPU form is a slow loop."""
-    keys = (key0, key1, key0 ^ key1 ^ np.uint32(0x1BD11BDA))
-    x0, x1 = x0 + key0, x1 + key1
-    for group in range(1, 6):
-        for shift in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
-            x0 = x0 + x1
-            x1 = x0 ^ ((x1 << np.uint32(shift)) | (x1 >> np.uint32(32 - shift)))
-        x0, x1 = x0 + keys[group % 3], x1 + keys[(group + 1) % 3] + np.uint32(group)
-    return [x0, x1]
-
-
 _REDUCTIONS = {
     "reduce_sum": lax.add,
     "reduce_prod": lax.mul,
@@ -173,6 +165,7 @@ RULES: dict[str, Callable[..., Array | list[Array] | None]] = {
     "unstack": lambda x, *, axis: _slices(x, (axis,)),
     "tile": lambda x, *, reps: jnp.tile(x, (*reps, 1)),
     **{name: functools.partial(_reduce, combine) for name, combine in _REDUCTIONS.items()},
+    "argmax": _argmax,
     "cumsum": _cumsum,
     "threefry2x32": threefry,
 }

@@ -18,7 +18,5 @@ CPU = Platform(is_cpu=True, most_bytes=2**27, block=1, unroll=1)
 # Each test of an uncounted loop makes a GPU wait for the host, and each kernel is a launch.
 ACCELERATOR = Platform(is_cpu=False, most_bytes=2**31, block=32, unroll=2)
 
-
-def platform_of(device: Any) -> Platform:
-    """The choices for a JAX device."""
-    return CPU if device.platform == "cpu" else ACCELERATOR
+# XLA stops at 256-bit vectors unless asked.
+CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}

@@ -17,8 +17,8 @@ from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 from jaxtyping import Array
 
-from mirrorjax.batching._array_rules import ELEMENTWISE, summed_axes
-from mirrorjax.batching._jaxprs import shape_of
+from mirrorjax.batching._jaxprs import ELEMENTWISE, shape_of
+from mirrorjax.batching._lanes._array_rules import summed_axes
 
 _WORTH_KEEPING = 8  # operations saved for each element, against a division, a store and a load
 _NEVER_COPIED = frozenset(

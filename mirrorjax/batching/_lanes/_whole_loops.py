@@ -20,8 +20,14 @@ from jax.experimental.scheduling_groups import (
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 from jaxtyping import Array
 
-from mirrorjax.batching._array_rules import ELEMENTWISE, is_unrolled
-from mirrorjax.batching._jaxprs import all_equations, called_jaxpr, open_closure, shaped
+from mirrorjax.batching._jaxprs import (
+    ELEMENTWISE,
+    all_equations,
+    called_jaxpr,
+    open_closure,
+    shaped,
+)
+from mirrorjax.batching._lanes._array_rules import is_unrolled
 
 _MOST_EQUATIONS = 1200  # one kernel compiles on one core, in more than linear time
 # Anything else might become a call into a library, which one kernel cannot hold.

@@ -1,0 +1,108 @@
+"""A run gives the same numbers however it is cut into launches, and can be stopped between them."""
+
+import _thread
+import threading
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import mirrorjax as mj
+from mirrorjax.batching import _progress, repeat
+from mirrorjax.batching._kernel import _cuda, _host, _launches, _translator
+from tests.checks import RPS_START
+from tests.kernel.comparing import assert_same, check_against_vmap
+
+pytestmark = pytest.mark.jax_version
+
+GAME, KEY = mj.games.rock_paper_scissors(), jax.random.key(0)
+STARTS = np.asarray(GAME.sample(KEY, 70))
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Every scan may pause, each launch takes one step, and a wave is one warp. Counts launches."""
+    monkeypatch.setattr(_translator, "_LONG_SCAN", 0)
+    monkeypatch.setattr(_launches, "_MOST_FUEL", 1)
+    monkeypatch.setattr(_launches, "_MOST_SCRATCH", 1)
+    counted = []
+    for queue in (_host.Host, _cuda._Stream):
+        monkeypatch.setattr(queue, "run", lambda *x, run=queue.run: counted.append(1) or run(*x))
+    jax.clear_caches()
+    return counted
+
+
+def for_long(step, state, count):
+    """A loop over steps, as in a run."""
+    counted = (jnp.int32(0), state)
+    return repeat(lambda s: s[0] < count, lambda s: (s[0] + 1, step(s[1])), counted, bound=None)[1]
+
+
+def nested(x, count):
+    def outer(carry, row):
+        a, b, kept, seed, wide = carry
+        a = for_long(lambda a: jnp.sin(a + row), a, count)
+        # `seed` only starts a loop that lies two deep.
+        b = for_long(lambda b: b + for_long(jnp.cos, seed, 2), b, 2)
+        b = lax.cond(a[0] > 0, lambda: for_long(lambda b: b * a[1], b, count), lambda: b)
+        wide = for_long(lambda w: jnp.roll(w, 1) + b, wide, 2)
+        return (a, b, kept, seed + b, wide), (a, wide)
+
+    wide = jnp.linspace(0, x[2], 600)
+    first, rows = lax.scan(outer, (x, x[0], x[1], x[2], wide), jnp.arange(3.0), reverse=True)
+    swapped = for_long(lambda pair: (pair[1], pair[0] + 1), (first[0], x), count)
+    return first, rows, swapped, for_long(lambda pair: pair[::-1], (wide, first[4]), count)
+
+
+def test_loops_within_loops_and_branches_resume(launches):
+    x = np.random.default_rng(0).normal(size=(70, 3))
+    check_against_vmap(nested, x, np.arange(70, dtype=np.int32) % 4, atol=1e-12)
+    assert len(launches) > 100
+
+
+RUNS = {
+    "adaptive": lambda y: mj.flow(GAME, mj.Entropy(), y, [0, 1, 3], record=["regret"]).records,
+    "bandit": lambda y: (
+        mj.play(
+            GAME, mj.Entropy(), y, [2, 9], step_size=0.1, oracle=mj.oracles.Bandit(0.1), key=KEY
+        ).records
+    ),
+    "gradient": jax.jit(
+        jax.grad(lambda y: mj.play(GAME, mj.Entropy(), y, [4, 17], step_size=0.3).scores.var())
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_resumes(name, launches):
+    with mj.backend("vmap"):
+        expected = RUNS[name](STARTS)
+    with mj.backend("kernel"):
+        assert_same(RUNS[name](STARTS), expected, atol=1e-9)
+    assert len(launches) > 20
+
+
+def test_progress_rises_from_launch_to_launch(launches, monkeypatch):
+    shown = []
+    monkeypatch.setattr(_progress.bar, "advance", lambda ticks, members: shown.append(ticks))
+    with mj.backend("kernel"):
+        mj.play(GAME, mj.Entropy(), STARTS, [3, 10], step_size=0.1, progress=True)
+    assert len(shown) >= 30
+    assert sum(shown) == len(STARTS) * _progress.TICKS
+
+
+def test_ctrl_c_stops_a_run_of_hours(monkeypatch):
+    began = threading.Event()
+    monkeypatch.setattr(_progress.bar, "advance", lambda *_: began.set())
+    threading.Thread(target=lambda: began.wait() and _thread.interrupt_main(), daemon=True).start()
+    rounds = np.where(np.arange(4096)[:, None], 2 * 10**9, 1)  # the first member reports at once
+
+    def run(rounds):
+        return mj.play(GAME, mj.Entropy(), RPS_START, rounds, step_size=0.1, progress=True)
+
+    with mj.backend("kernel"):
+        with pytest.raises(KeyboardInterrupt):
+            run(rounds)
+        assert run(np.ones_like(rounds)).status.counts() == {"ok": 4096}
