@@ -72,6 +72,11 @@ def in_new_process(fn: Callable[..., Any], *args: Any) -> Any:
         return process.submit(fn, *args).result()
 
 
+def is_accurate(work: Workload, error: float, baseline_error: float) -> bool:
+    rounding = ROUNDING * float(jax.numpy.finfo(jax.numpy.result_type(float)).eps)
+    return bool(error <= max(ERROR_MARGIN * baseline_error, work.sampling_error, rounding))
+
+
 def measure(
     name: str, build: Callable[[], Workload], target: float, float64: bool, rounds: int = ROUNDS
 ) -> Row:
@@ -84,8 +89,7 @@ def measure(
     ours, baseline = map(min, zip(*times, strict=True))
     baseline /= work.baseline_share
     error, baseline_error = work.error(work.ours()), work.error(work.baseline())
-    rounding = ROUNDING * float(jax.numpy.finfo(jax.numpy.result_type(float)).eps)
-    accurate = error <= max(ERROR_MARGIN * baseline_error, work.sampling_error, rounding)
+    accurate = is_accurate(work, error, baseline_error)
     verdict = "LESS ACCURATE" if not accurate else "met" if baseline / ours >= target else "MISSED"
     figures = ours, baseline, baseline / ours, target, error, baseline_error
     return Row(name, *figures, first, baseline_first, peak, verdict)

@@ -88,12 +88,12 @@ def projection(count: int = 4096) -> Workload:
     return _rps_flow(mj.Euclidean(), baselines.project, lambda y: y, count, None)
 
 
-def tsallis() -> Workload:
+def tsallis(count: int = 4096) -> Workload:
     def choice(score: Array) -> Array:
         # The barrier keeps XLA from specialising on q, as when q is swept or tuned.
         return baselines.tsallis_choice(jax.lax.optimization_barrier(jnp.asarray(0.5)), score)
 
-    return _rps_flow(mj.Tsallis(0.5), choice, lambda y: 2 - 2 / jnp.sqrt(y), 4096, None)
+    return _rps_flow(mj.Tsallis(0.5), choice, lambda y: 2 - 2 / jnp.sqrt(y), count, None)
 
 
 def under_users_vmap(dt: float | None) -> Workload:
@@ -121,7 +121,7 @@ def gradient(dt: float | None, count: int = 2048) -> Workload:
     return Workload(lambda: ours(starts), lambda: baseline(starts), error)
 
 
-def own_costs() -> Workload:
+def own_costs(count: int = 8192) -> Workload:
     def cost(player: int, *strategies: Array) -> Array:
         own, after, before = (strategies[(player + i) % 3] for i in range(3))
         return (
@@ -139,7 +139,10 @@ def own_costs() -> Workload:
         ).ravel()
 
     game = mj.games.continuous([functools.partial(cost, i) for i in range(3)], mj.Simplex(3))
-    starts, baseline = starts_of(8192, players=3), jax.jit(jax.vmap(lambda y: play(y, tolerance())))
+    starts, baseline = (
+        starts_of(count, players=3),
+        jax.jit(jax.vmap(lambda y: play(y, tolerance()))),
+    )
     return Workload(
         lambda: mj.flow(game, mj.Entropy(), starts, END, **_steps(None)).strategies,
         lambda: baseline(starts),
@@ -189,14 +192,15 @@ def exp3(runs: int = 8192) -> Workload:
     game, oracle = mj.games.rock_paper_scissors(), mj.oracles.Bandit(exploration)
     starts, key = jnp.tile(jnp.asarray(start), (runs, 1)), jax.random.key(0)
 
-    def error(result: Array) -> float:
-        # There is no closed form, so the moments are compared with those of many more baseline
-        # runs.
-        sample = np.asarray(result)
-        many = np.concatenate([baseline(starts, k) for k in jax.random.split(key, 8)])
-        return max(
-            np.abs(sample.mean(0) - many.mean(0)).max(), np.abs(sample.std(0) - many.std(0)).max()
+    def moments(sample: Array | np.ndarray) -> np.ndarray:
+        return np.stack(
+            [np.mean(np.asarray(sample), 0, float), np.std(np.asarray(sample), 0, float)]
         )
+
+    @functools.cache
+    def answer() -> np.ndarray:
+        """There is no closed form, so these are the moments of many more baseline runs."""
+        return moments(np.concatenate([baseline(starts, k) for k in jax.random.split(key, 8)]))
 
     return Workload(
         lambda: (
@@ -205,7 +209,7 @@ def exp3(runs: int = 8192) -> Workload:
             ).strategies
         ),
         lambda: baseline(starts, key),
-        error,
+        lambda result: np.abs(moments(result) - answer()).max(),
         sampling_error=4 * 0.2 / np.sqrt(runs),  # no strategy's standard deviation is above 0.2
     )
 
