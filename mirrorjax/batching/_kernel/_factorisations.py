@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from mirrorjax._linalg import LONGEST_ELIMINATION, cholesky
@@ -18,17 +19,20 @@ def _for_each_matrix(fn: Callable[..., Any], signature: str, *matrices: Array) -
 
 def _lu(matrix: Float[Array, "m n"]) -> tuple[Array, Int[Array, " k"], Int[Array, " m"]]:
     """Both factors in one matrix, the row swapped in at each step, and the order of the rows."""
-    rows = jnp.arange(len(matrix), dtype=jnp.int32)
-    swaps = []
-    for i in range(min(matrix.shape)):
-        best = i + jnp.argmax(jnp.abs(matrix[i:, i])).astype(jnp.int32)
-        swaps.append(best)
-        top, lower = matrix[best], matrix[i + 1 :]
-        lower = jnp.where(rows[i + 1 :, None] == best, matrix[i], lower)
-        factors = lower[:, i, None] / jnp.where(top[i] == 0, 1, top[i])
-        lower = jnp.hstack([lower[:, :i], factors, lower[:, i + 1 :] - factors * top[i + 1 :]])
-        matrix = jnp.vstack([matrix[:i], top, lower])
-    return matrix, jnp.stack(swaps), _order(jnp.stack(swaps), len(matrix))
+    rows, columns = (jnp.arange(size, dtype=jnp.int32) for size in matrix.shape)
+
+    def eliminate(matrix: Array, i: Array) -> tuple[Array, Array]:
+        best = jnp.argmax(jnp.where(rows >= i, jnp.abs(matrix[:, i]), -1)).astype(jnp.int32)
+        top = matrix[best]
+        matrix = jnp.where(rows[:, None] == best, matrix[i], matrix)
+        factors = matrix[:, i, None] / jnp.where(top[i] == 0, 1, top[i])
+        lower = jnp.where(
+            columns > i, matrix - factors * top, jnp.where(columns == i, factors, matrix)
+        )
+        return jnp.where(rows[:, None] > i, lower, jnp.where(rows[:, None] == i, top, matrix)), best
+
+    matrix, swaps = lax.scan(eliminate, matrix, rows[: len(columns)])
+    return matrix, swaps, _order(swaps, len(matrix))
 
 
 def _order(swaps: Int[Array, "... k"], permutation_size: int) -> Int[Array, "... m"]:
@@ -57,13 +61,21 @@ def _triangular_solve(
 ) -> Array:
     transposed = transpose_a == left_side  # a solve from the right is the transposed one
 
+    def turned(x: Array) -> Array:
+        return x if left_side else x.T
+
+    def forward(matrix: Array, rest: Array) -> Array:
+        solved = []
+        for i in range(len(matrix)):
+            solved.append(rest[0] if unit_diagonal else rest[0] / matrix[i, i])
+            rest = rest[1:] - matrix[i + 1 :, i, None] * solved[-1]
+        return jnp.stack(solved)
+
     def substitute(matrix: Array, right: Array) -> Array:
-        matrix, right = matrix.T if transposed else matrix, right if left_side else right.T
-        solved: dict[int, Array] = {}
-        for i in range(len(matrix))[:: 1 if lower != transposed else -1]:
-            row = right[i] - sum(matrix[i, j] * x for j, x in solved.items())
-            solved[i] = row if unit_diagonal else row / matrix[i, i]
-        return jnp.stack([solved[i] for i in range(len(matrix))], axis=0 if left_side else 1)
+        matrix, right = matrix.T if transposed else matrix, turned(right)
+        if lower == transposed:  # an upper triangle is a lower one, from the other end
+            return turned(forward(matrix[::-1, ::-1], right[::-1])[::-1])
+        return turned(forward(matrix, right))
 
     return _for_each_matrix(substitute, "(k,k),(m,n)->(m,n)", a, b)
 
