@@ -154,6 +154,20 @@ def test_a_derivative_is_nan_across_a_jump_and_right_across_a_kink(dt, float32):
     assert np.isnan(slopes[1])
 
 
+def test_a_jump_is_found_behind_many_kinks_in_one_step():
+    def operator(y, jump):
+        return 1e-3 * jnp.abs(y - jnp.linspace(0.1, 0.5, 30)).sum() - 1 + jump * (y > 0.7)
+
+    def end(start, jump):
+        game = mj.games.variational(operator, mj.Reals(1), jump)
+        run = mj.flow(game, EUCLIDEAN, start[None], 1, dt=1, solver=diffrax.Euler())
+        return run.strategies[0]
+
+    smooth, jumping = jax.jit(jax.vmap(jax.grad(end)))(np.zeros(2), np.array([0, 0.5]))
+    close(smooth, 1.03)
+    assert np.isnan(jumping)
+
+
 def test_a_jump_that_nothing_moves_leaves_a_gradient():
     def operator(y, p):
         return -jnp.stack([1.0, p[(2 * y[0]).astype(int)] * y[1]])

@@ -27,7 +27,7 @@ _UNDERESTIMATE = 100  # how far the error of a step across a kink may exceed its
 _SAFETY = 0.7
 _CALM = 3  # steps
 _NARROWEST = 2**-10  # band of strategies that is found, as a share of the step across it
-_MOST_INSPECTED = 16  # switches in one step
+_SPARE_INSPECTIONS = 16  # in one step, beyond one for each margin
 _WIDER = 64  # the stretches on either side of a switch that it is compared with
 _ROUNDINGS = 16
 
@@ -90,12 +90,13 @@ class Jumps:
             blamed |= jumps & jnp.append(passing, ~passing.any())
             return count + 1, after, seen.mode[2], blamed
 
-        *_, blamed = lax.while_loop(
-            lambda state: (state[2] != modes[last]) & (state[0] < _MOST_INSPECTED),
+        most = margins.shape[1] + _SPARE_INSPECTIONS
+        _, _, reached, blamed = lax.while_loop(
+            lambda state: (state[2] != modes[last]) & (state[0] < most),
             inspect_next,
             (jnp.int32(0), visited[0], modes[0], jnp.zeros(margins.shape[1] + 1, bool)),
         )
-        return blamed.astype(visited.dtype)
+        return (blamed | (reached != modes[last])).astype(visited.dtype)  # any of the rest may jump
 
 
 class Crossing(NamedTuple):
