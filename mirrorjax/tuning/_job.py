@@ -83,7 +83,7 @@ class Job:
 
     def changes_since(self, revision: int, batches: Sequence[Batch], dtype: Any) -> list[str]:
         """How tuning on `batches` has changed since that revision, as clauses."""
-        calls = [self._arguments(batch) | {"mirror": self.given["mirror"]} for batch in batches]
+        calls = [self._arguments(batch) | self.given for batch in batches]
         changes = [change for call in calls for change in changes_since(revision, call, dtype)]
         if revision == FIRST_REVISION and self._samples_actions and self.estimator != "smoothed":
             changes.append('sampled actions now follow another gradient than "smoothed"')

@@ -12,14 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from mirrorjax.batching import evaluate
-from mirrorjax.dynamics import rules
+from mirrorjax.batching import evaluate, find_switches
+from mirrorjax.dynamics import PowerLaw, rules
 from mirrorjax.games import AbstractGame
 from mirrorjax.mirrors import Tsallis
 
 REVISION = 2
 FIRST_REVISION = 1
 """That of mirrorjax 0.2.1 and earlier, which recorded none."""
+
+_SCHEDULED = ("rate", "temperature", "discount")
 
 
 def changes_since(revision: int, arguments: Mapping[str, Any], dtype: Any) -> list[str]:
@@ -32,6 +34,9 @@ def changes_since(revision: int, arguments: Mapping[str, Any], dtype: Any) -> li
             arguments.get("alternate") and not isinstance(rule, rules.Plain | None)
         ),
         "adaptive steps now control their error more tightly": is_flow and dt is None,
+        "fixed steps now end where a schedule jumps": (
+            dt is not None and _may_jump([arguments.get(name) for name in _SCHEDULED], dtype)
+        ),
         "noise between the steps of `dt` is now a Brownian bridge": (
             arguments.get("noise") is not None and _is_off_grid(arguments["times"], dt, dtype)
         ),
@@ -49,6 +54,12 @@ def _is_off_grid(times: Any, dt: Any, dtype: Any) -> bool:
     """Whether a time lies further than rounding from a multiple of `dt`, as `flow` judges it."""
     steps = np.atleast_1d(np.asarray(times, dtype)) / np.asarray(dt, dtype)[..., None]
     return bool(np.any(np.abs(steps - steps.round()) > 4 * np.finfo(dtype).eps * steps))
+
+
+def _may_jump(options: list[Any], dtype: Any) -> bool:
+    schedules = filter(callable, jax.tree.leaves(options, is_leaf=callable))
+    functions = [each for each in schedules if not isinstance(each, PowerLaw)]
+    return any(find_switches(each, jnp.zeros((), dtype)) for each in functions)
 
 
 def _has_sharp_tsallis(mirror: Any) -> bool:

@@ -120,6 +120,7 @@ def test_the_neighbours_of_each_change_keep_their_meaning():
         ({"game": centred, "alternate": False, "rule": mj.rules.Optimistic()}, np.float32),
         ({"game": mj.games.cournot([10], [[1], [2]])}, np.float32),
         (flow, np.float32),
+        (flow | {"rate": mj.PowerLaw(1, 0.5), "discount": lambda t: 1 / (1 + t)}, float),
         (flow | {"times": 0.25, "noise": None}, float),
     ]:
         assert changes_since(1, arguments, dtype) == []

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import mirrorjax as mj
+from mirrorjax.tuning._job import Batch, Job
 from tests.checks import close
 from tests.tuning.test_tune import KEY, lines
 
@@ -86,6 +87,14 @@ def test_a_released_checkpoint_of_another_meaning_is_kept_and_refused(tmp_path, 
     with pytest.raises(ValueError, match=f"An earlier mirrorjax wrote .*{name}.* now "):
         tune_pennies(checkpoint=path, **CHANGED[name])
     assert path.read_bytes() == (RELEASED / path.name).read_bytes()
+
+
+@pytest.mark.parametrize("wrap", [lambda rate: rate, lambda rate: mj.PerPlayer(1.0, rate)])
+def test_fixed_steps_under_a_jumping_schedule_have_changed_their_meaning(wrap):
+    options = {"dt": 0.1, "rate": wrap(lambda t: jnp.where(t < 0.25, 1.0, 0.0))}
+    job = Job(mj.Tsallis(0.5), None, None, 1.0, None, options)
+    batch = Batch(mj.games.matching_pennies(), None, None)
+    assert job.changes_since(1, [batch], float) == ["fixed steps now end where a schedule jumps"]
 
 
 def test_a_released_checkpoint_of_sampled_play_resumes_with_its_own_gradient(tmp_path, checks):
