@@ -9,6 +9,7 @@ nav:
       - your-own.md
       - choosing.md
       - batches.md
+      - gpu.md
       - sharp-bits.md
       - coming-from.md
   - Games:

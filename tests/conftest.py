@@ -3,7 +3,7 @@
 A module of tests compiles without the optimizations that only buy speed, and on a CPU sends its
 longer programs to the kernel, whose text a C++ compiler gets through far sooner than XLA does the
 lanes. Modules marked `optimized`, which test the fast path, rounding and whole calls, get what users
-get. Those marked `on_lanes` keep that back end.
+get. Those marked `default_backend` keep the back end that users get.
 """
 
 import functools
@@ -55,7 +55,7 @@ def _compiler(request):
         if not optimized:
             patch.setattr(_whole_loops, "_MOST_EQUATIONS", 0)
             patch.setattr(_explicit, "_MOST_UNROLLED", 0)
-        if not optimized and request.node.get_closest_marker("on_lanes") is None:
+        if not optimized and request.node.get_closest_marker("default_backend") is None:
             patch.setattr(_host, "_OPTIONS", [*_host._OPTIONS, "-O0"])
             patch.setattr(_backends, "_choose", quickest_to_compile)
         yield

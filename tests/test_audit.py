@@ -61,7 +61,9 @@ def quick(call, verb):
     ("verb", "feature"),
     [("flow", "Entropy"), ("flow", "Additive"), ("play", "Optimistic"), ("play", "PureActions")],
 )
-def test_draws_agree(verb, feature):
+@pytest.mark.parametrize("backend", ["lanes", "kernel"])
+def test_draws_agree(verb, feature, backend, monkeypatch):
+    monkeypatch.setenv("MIRRORJAX_BACKEND", backend)
     first = first_family(lambda call: quick(call, verb) and feature in call.script())
     verdicts = {index: judging.audit(draw(0, index)) for index in range(first, first + 3)}
     failures = [report(0, k, verdict) for k, verdict in verdicts.items() if verdict[0] == FAILED]

@@ -8,7 +8,7 @@ from jax import lax
 
 from tests.kernel.comparing import check_against_vmap
 
-pytestmark = pytest.mark.jax_version
+pytestmark = [pytest.mark.default_backend, pytest.mark.jax_version]
 
 RNG = np.random.default_rng(0)
 ROWS = pytest.mark.parametrize("rows", [4, 130])

@@ -14,7 +14,7 @@ from mirrorjax.batching._kernel import _cuda, _host, _plan, _runtime
 from tests.checks import close
 from tests.kernel.comparing import assert_same
 
-pytestmark = pytest.mark.jax_version
+pytestmark = [pytest.mark.default_backend, pytest.mark.jax_version]
 
 GAME, KEY = mj.games.rock_paper_scissors(), jax.random.key(0)
 STARTS = np.asarray(GAME.sample(KEY, 5))

@@ -15,7 +15,7 @@ from mirrorjax.batching._kernel import _cuda, _host, _launches, _translator
 from tests.checks import RPS_START
 from tests.kernel.comparing import assert_same, check_against_vmap
 
-pytestmark = pytest.mark.jax_version
+pytestmark = [pytest.mark.default_backend, pytest.mark.jax_version]
 
 GAME, KEY = mj.games.rock_paper_scissors(), jax.random.key(0)
 STARTS = np.asarray(GAME.sample(KEY, 70))

@@ -11,7 +11,7 @@ from jax import lax
 from mirrorjax.batching._kernel import _elementwise
 from tests.kernel.comparing import assert_same, check_against_vmap, on_the_kernel
 
-pytestmark = pytest.mark.jax_version
+pytestmark = [pytest.mark.default_backend, pytest.mark.jax_version]
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 ORDER = "eq ne lt le gt ge max min"
