@@ -2,8 +2,8 @@
 
 A module of tests compiles without the optimizations that only buy speed, and on a CPU sends its
 longer programs to the kernel, whose text a C++ compiler gets through far sooner than XLA does the
-lanes. Modules marked `optimized`, which test the fast path, rounding and whole calls, get what users
-get. Those marked `default_backend` keep the back end that users get.
+lanes. Modules marked `optimized`, which test the fast path, rounding and whole calls, get what
+users get. Those marked `default_backend` keep the back end that users get.
 """
 
 import functools
@@ -43,7 +43,8 @@ def quickest_to_compile(job, backend, platform, shares, portable, choose=_backen
         try:
             return KernelPlan.of(job, shares, platform, only_if_suited=False), "it compiles sooner"
         except NoKernelError as error:
-            assert "did not compile" not in str(error)
+            if "did not compile" in str(error):
+                raise
     return choose(job, backend, platform, shares, portable)
 
 

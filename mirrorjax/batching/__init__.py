@@ -16,6 +16,7 @@ from mirrorjax.batching._batched import (
     void_if_invalid,
 )
 from mirrorjax.batching._jaxprs import ELEMENTWISE, all_equations, hoist, is_eager
+from mirrorjax.batching._kernel import interruptible
 from mirrorjax.batching._keys import as_key, member_keys
 from mirrorjax.batching._loops import constant, decided, if_differentiated, isolated, repeat, select
 from mirrorjax.batching._members import evaluate, map_members
@@ -40,6 +41,7 @@ __all__ = [
     "find_switches",
     "hoist",
     "if_differentiated",
+    "interruptible",
     "is_eager",
     "isolated",
     "leading",

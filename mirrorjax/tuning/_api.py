@@ -12,7 +12,7 @@ import optax
 from jaxtyping import PRNGKeyArray
 
 from mirrorjax._arrays import Numbers, as_count, common_float, is_traced
-from mirrorjax.batching import as_key
+from mirrorjax.batching import as_key, interruptible
 from mirrorjax.domains import PerPlayer
 from mirrorjax.mirrors import AbstractMirror
 from mirrorjax.tuning._chart import Chart, Point
@@ -123,6 +123,7 @@ def tune(
     with (
         Checkpoint(checkpoint, state, exact, rounded, changes) as kept,
         display(iterations, progress) as show,
+        interruptible(),
     ):
         for state in descent.follow(kept.state, iterations, keys[3]):
             kept.update(state)

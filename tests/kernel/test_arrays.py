@@ -65,7 +65,7 @@ def test_sums_and_order(rows):
             (x.T @ x, x @ x[0], jnp.einsum("ij,ij->j", x, x), counts.T @ counts, x[:0].T @ x[:0]),
             (jnp.sort(x, 0), jnp.argsort(x, 0), jnp.argsort(x[:, 0], descending=True)),
             lax.sort((counts[:, 0] // 9, x[:, 1], x[:, 2]), num_keys=2),
-            lax.top_k(jnp.nan_to_num(x.T) + 3, 2),
+            lax.top_k(x.T, 2),
             jnp.searchsorted(jnp.sort(x[:, 0]), x[0]),
         )
 
@@ -130,7 +130,14 @@ def test_factorisations():
             for turned in (True, False)
         ]
         lower = jnp.tril(jnp.linalg.cholesky(a + 2 * jnp.eye(3)))  # NaN for some
-        return solves, lower, lax.linalg.lu(b), lax.linalg.lu(b.T), jnp.linalg.solve(a, b)
+        return (
+            solves,
+            lower,
+            jnp.linalg.solve(a[:0, :0], b[:0]),
+            lax.linalg.lu(b),
+            lax.linalg.lu(b.T),
+            jnp.linalg.solve(a, b),
+        )
 
     matrices = RNG.normal(size=(20, 3, 3)), RNG.normal(size=(20, 3, 2))
     check_against_vmap(everything, *matrices, rtol=1e-9)

@@ -13,7 +13,7 @@ import mirrorjax as mj
 from mirrorjax.batching import _progress, repeat
 from mirrorjax.batching._kernel import _cuda, _host, _launches, _translator
 from tests.checks import RPS_START
-from tests.kernel.comparing import assert_same, check_against_vmap
+from tests.kernel.comparing import assert_same, check_against_vmap, on_the_kernel
 
 pytestmark = [pytest.mark.default_backend, pytest.mark.jax_version]
 
@@ -60,6 +60,45 @@ def test_loops_within_loops_and_branches_resume(launches):
     x = np.random.default_rng(0).normal(size=(70, 3))
     check_against_vmap(nested, x, np.arange(70, dtype=np.int32) % 4, atol=1e-12)
     assert len(launches) > 100
+
+
+def test_a_scan_may_carry_its_own_index():
+    def last_rows(x):
+        rows = jnp.arange(200, dtype=jnp.int32)
+        ways = [(rows[1:], False), (rows, True)]
+        return [lax.scan(lambda _, i: (i, None), x, xs, reverse=back)[0] for xs, back in ways]
+
+    assert_same(on_the_kernel(last_rows, np.int32([7])), list(np.int32([[199], [0]])))
+
+
+def test_a_branch_may_pass_an_operand_through():
+    def either(x, y):
+        return [lax.switch(jnp.int32(x[0] * 3), [lambda: 2 * x, lambda: y, lambda: x])]
+
+    check_against_vmap(either, STARTS, STARTS[::-1])
+
+
+def test_the_work_of_inner_loops_and_branches_ends_a_launch(launches, monkeypatch):
+    monkeypatch.setattr(_launches, "_MOST_FUEL", 10_000)
+
+    def run(x, passes):
+        def inner(x):
+            return lax.while_loop(lambda s: s[0] < passes, lambda s: (s[0] + 1, s[1] / 2), (0, x))[
+                1
+            ]
+
+        def costly(x):
+            return jnp.cos(jnp.tile(x, 1000)).reshape(-1, 6).mean(0)
+
+        return for_long(lambda x: lax.cond(passes < 0, costly, inner, x), x, 20)
+
+    counts = []
+    for passes in (1, 5000, -1):
+        launches.clear()
+        on_the_kernel(run, STARTS[:1], np.array([passes]))
+        counts.append(len(launches))
+    assert counts[0] == 1
+    assert min(counts[1:]) >= 20
 
 
 RUNS = {

@@ -52,6 +52,7 @@ def test_floats(dtype, rtol):
                 "powers": [lax.integer_pow(x, n) for n in (-3, -1, 0, 1, 2, 5)],
                 "whole power": lax.pow(x, jnp.int32(3) + (y > 0)),
                 "round": [lax.round(x, method) for method in lax.RoundingMethod],
+                "zeros": [1 / lax.max(x, y), 1 / lax.min(x, y)],
                 "clamp": lax.clamp(y, x, y + 1),
                 "nextafter": lax.nextafter(jnp.where(x == 0, 1, x), y) - x,
                 "convert": [x.astype(kind) for kind in (bool, np.float32, np.float64, *INTEGERS)],

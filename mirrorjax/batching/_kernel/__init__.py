@@ -4,6 +4,7 @@ Without a GPU, the same text is compiled for the host.
 """
 
 from mirrorjax.batching._kernel._code import NoKernelError
+from mirrorjax.batching._kernel._launches import interruptible
 from mirrorjax.batching._kernel._plan import KernelPlan
 
-__all__ = ["KernelPlan", "NoKernelError"]
+__all__ = ["KernelPlan", "NoKernelError", "interruptible"]

@@ -21,7 +21,7 @@ from mirrorjax.batching._kernel._code import (
     c_type,
     literal,
 )
-from mirrorjax.batching._kernel._elementwise import OPERATIONS, convert, operate
+from mirrorjax.batching._kernel._elementwise import OPERATIONS, operate
 from mirrorjax.batching._kernel._values import (
     FEW,
     AbstractValue,
@@ -150,7 +150,7 @@ def _pad(out: Result, x: Value, padding: Value, *, padding_config: Sequence[Shap
 def _count(out: Result, index: Index) -> Scalar:
     if not isinstance(index, Scalar):
         return literal(index, out.dtype)
-    return convert(out.code, index, out.dtype)
+    return out.code.let(out.dtype, "{}", index)  # now, before a loop moves its counter
 
 
 def _bitcast(out: Result, x: Value, **_: Any) -> Value:

@@ -109,6 +109,7 @@ class Block:
     parts: list["str | Block"] = dataclasses.field(default_factory=list)
     names: dict[str, Scalar] = dataclasses.field(default_factory=dict)  # by their expressions
     work: int = 0
+    paid: int = 0  # of that work, by statements within that take it off the fuel
 
     def lines(self, without: "Block | None" = None) -> Iterator[str]:
         for part in self.parts:
@@ -191,6 +192,7 @@ class Code:
         """Add a finished `block`, in braces if it has a `heading`, to be run about `times`."""
         self.open[-1].parts += [block] if heading is None else [f"{heading} {{", block, "}"]
         self.open[-1].work += times * block.work
+        self.open[-1].paid += times * block.paid
 
     def indices(
         self, shape: Sequence[int], unrolled: bool, counted: bool = True

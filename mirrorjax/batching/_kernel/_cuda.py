@@ -18,6 +18,7 @@ from mirrorjax.batching._kernel._source import BLOCK, Source
 # Division and square roots in float32 are XLA's own, right to 2 units in the last place. Never fast
 # math: compensated sums and the tests for NaN need its absence.
 _OPTIONS = ["--std=c++17", "--prec-div=false", "--prec-sqrt=false", "--disable-warnings"]
+_MOST_STACK = 2**14  # bytes, which the driver reserves for every thread that the card can hold
 _SHARED_OFFSET = 16  # in the table
 
 
@@ -131,9 +132,14 @@ class Cuda(AbstractRuntime):
         key = f"{major}.{minor} {_checked(nvrtc.nvrtcVersion())} {_OPTIONS}\n{text}"
         binary = cached(key, lambda: compile_for(10 * major + minor, text)[0])
         module = _checked(driver.cuModuleLoadData(binary))
-        kernels = (_checked(driver.cuModuleGetFunction(module, x)) for x in (b"prepare", b"run"))
+        prepare, run = (
+            _checked(driver.cuModuleGetFunction(module, x)) for x in (b"prepare", b"run")
+        )
+        local = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+        if max(_checked(driver.cuFuncGetAttribute(local, x)) for x in (prepare, run)) > _MOST_STACK:
+            raise NoKernelError("a member needs too large a stack for one thread")
         shared, _ = _checked(driver.cuModuleGetGlobal(module, b"shared"))
-        return _Module(*kernels, shared, threading.Lock())  # pyright: ignore[reportCallIssue]
+        return _Module(prepare, run, shared, threading.Lock())
 
 
 @final

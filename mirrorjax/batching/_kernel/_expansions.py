@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import JaxprEqn
+from jax.extend.core.primitives import lt_to_p
 from jax.extend.random import threefry_prng_impl
 from jaxtyping import Array, Bool, Int
 
@@ -112,7 +113,7 @@ def _sort(*xs: Array, dimension: int, num_keys: int, **_: Any) -> list[Array]:
 
 def _top_k(x: Array, *, k: int, axis: int, **_: Any) -> list[Array]:
     row = jnp.moveaxis(x, axis, -1)
-    order = _order([row], lambda a, b: _precedes(b, a))[..., :k]
+    order = _order([row], lambda a, b: lt_to_p.bind(*jnp.broadcast_arrays(b, a)))[..., :k]
     return [jnp.moveaxis(result, -1, axis) for result in (_taken(row, order), order)]
 
 

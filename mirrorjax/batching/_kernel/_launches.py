@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from mirrorjax.batching._kernel._code import WARP
@@ -79,7 +78,7 @@ def interruptible() -> Iterator[None]:
     except KeyboardInterrupt:
         Launcher.interruptions += 1
         raise
-    except jax.errors.JaxRuntimeError:
+    except Exception:  # JAX wraps what a callback raises
         if Launcher.interruptions != before:
             raise KeyboardInterrupt from None
         raise

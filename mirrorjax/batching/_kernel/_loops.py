@@ -26,13 +26,27 @@ _ASSIGNED = re.compile(r"\bv\d+(?= = )")
 _READ = re.compile(r"\bv\d+\b(?! = )")
 
 
+def _fits_variables(value: AbstractValue) -> bool:
+    return is_small(value.shape) and value.size <= _MOST_HELD
+
+
+def _cost(block: Block) -> int:
+    return min(block.work - block.paid, _MOST_FUEL)
+
+
+def charge(block: Block) -> None:
+    """Let a finished `block` pay for itself, since only running shows how often it is entered."""
+    block.parts.append(f"if (!resume) fuel = maximum(fuel - {_cost(block)}, 0);")
+    block.paid = block.work
+
+
 class Holder:
     """Variables or memory for an array that is assigned more than once."""
 
     def __init__(self, like: AbstractValue, in_variables: bool, first: list[Scalar] | None) -> None:
         self.code, self.shape, self.dtype = like.code, like.shape, like.dtype
         self.buffer, self.variables = None, []
-        if in_variables and is_small(like.shape, _MOST_HELD):
+        if in_variables and _fits_variables(like):
             self.variables = [self.code.variable(like.dtype, x) for x in first or [0] * like.size]
         else:
             self.buffer = Buffer.new(self.code, like.shape, like.dtype, lasting=True)
@@ -67,7 +81,7 @@ class Loop:
     def __init__(self, loops: "Loops", carry: Sequence[AbstractValue]) -> None:
         self._loops, code = loops, loops.code
         self._earlier = len(loops.long)
-        firsts = [written_out(x).cells if is_small(x.shape, _MOST_HELD) else None for x in carry]
+        firsts = [written_out(x).cells if _fits_variables(x) else None for x in carry]
         with code.inside() as self._declarations:
             self._holders = [Holder(x, True, first) for x, first in zip(carry, firsts, strict=True)]
         with code.inside() as self._filling:
@@ -139,7 +153,7 @@ class Loop:
                 loop.at_pause.parts += [save for name, save in saves.items() if name not in dead]
                 loop.is_nested = True
         loops.long.append(own)
-        number, cost = len(loops.long), min(self.body.work, _MOST_FUEL)
+        number, cost = len(loops.long), _cost(self.body)
         code.add(self._filling, "if (!resume)")
         code.add(Block([f"{name} = {slot};" for name, slot in slots.items()]), "if (resume)")
         code.line(f"if (resume == {number}) resume = 0;")

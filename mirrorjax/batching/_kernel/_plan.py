@@ -74,7 +74,10 @@ def _suited_source(job: Job) -> Source:
     """The kernel of a job on which it is likely to beat the lanes, or else `NoKernelError`."""
     if not any(x.primitive.name in ("scan", "while") for x in all_equations(job.program.jaxpr)):
         raise NoKernelError("the program has no loop, so XLA fuses it as well")
-    source = write_source(job, _SUITED_STATEMENTS)
+    try:
+        source = write_source(job, _SUITED_STATEMENTS)
+    except (TypeError, ValueError, LookupError) as error:  # such as a form that a rule never met
+        raise NoKernelError(f"the program could not be translated ({error!r:.200})") from None
     if source.breadth > _SUITED_BREADTH:
         raise NoKernelError(
             f"a step works through {source.breadth:,} numbers, too many for one thread"

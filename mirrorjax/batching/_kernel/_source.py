@@ -44,7 +44,7 @@ def write_source(job: Job, most_statements: int) -> Source:
     inputs = [translator.operand(*pair) for pair in zip(avals, job.varying, strict=True)]
     outputs = translator.run(job.program, inputs)
     operands = translator.operands
-    results = _store_results(code, outputs)
+    results = _store_results(code, outputs, 1 + len(operands))
     scratch, scratch_bytes = _lay_out_scratch(code)
     own = _SHARED_NAME.sub(r"shared.\g<0>", body := "\n".join(code.own.lines()))
     used = set(_SHARED_NAME.findall(body))
@@ -71,8 +71,7 @@ def write_source(job: Job, most_statements: int) -> Source:
     text = string.Template(frame).substitute(
         warp=WARP,
         block=BLOCK,
-        operands=len(operands),
-        results=len(outputs),
+        arrays=len(operands) + len(outputs),
         shared_fields="\n".join(f"{c_type(x.dtype)} {x};" for x in shared),
         table_fields="\n".join(f"{c_type(x)} {name}[{n}];" for name, (x, n) in tables.items()),
         shared_bytes=shared_bytes,
@@ -100,25 +99,25 @@ def _pointer(job: Job, i: int, operand: Operand) -> str:
             if size != 1
         )
     kind = f"const {c_type(operand.dtype)}*"
-    return f"{kind} {operand.pointer} = ({kind})arguments.operands[{i}] + ({row}) * {operand.size};"
+    return (
+        f"{kind} {operand.pointer} = ({kind})arguments.arrays[{1 + i}] + ({row}) * {operand.size};"
+    )
 
 
-def _store_results(code: Code, outputs: Sequence[AbstractValue]) -> list[str]:
+def _store_results(code: Code, outputs: Sequence[AbstractValue], first: int) -> list[str]:
     """Write each output to its result, and return the declarations of those.
 
     An array that would lie in the scratch takes its result's place, so records are written once.
     """
     declarations = []
-    for i, output in enumerate(outputs):
+    for i, output in enumerate(outputs, first):
         if isinstance(output, Buffer) and code.scratch.pop(output.name, None):
             name = output.name
         else:
             name = f"r{i}"
             Buffer(code, output.shape, output.dtype, False, name).fill(output)
         kind = f"{c_type(output.dtype)}*"
-        declarations.append(
-            f"{kind} {name} = ({kind})arguments.results[{i}] + row * {output.size};"
-        )
+        declarations.append(f"{kind} {name} = ({kind})arguments.arrays[{i}] + row * {output.size};")
     return declarations
 
 

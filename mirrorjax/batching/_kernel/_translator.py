@@ -12,6 +12,7 @@ from mirrorjax.batching._jaxprs import (
     called_jaxpr,
     is_long_loop,
     pruned,
+    shape_of,
     split_scan,
     split_while,
 )
@@ -30,18 +31,19 @@ from mirrorjax.batching._kernel._code import (
     scalar_type,
 )
 from mirrorjax.batching._kernel._expansions import expansion
-from mirrorjax.batching._kernel._loops import Holder, Loop, Loops
+from mirrorjax.batching._kernel._loops import Holder, Loop, Loops, charge
 from mirrorjax.batching._kernel._values import Buffer, Operand, Registers, is_small
 from mirrorjax.batching._progress import progress_p
 
 _RULES = _array_rules.RULES | _indexing.RULES
 _IDENTITIES = frozenset(
-    """copy device_put name optimization_barrier random_clone sharding_constraint
+    """copy device_put name optimization_barrier random_clone reshard sharding_constraint
     stop_gradient""".split()  # noqa: SIM905
 )
 _MOST_LITERALS = 64  # a larger constant becomes an operand
-_MOST_OWN_ELEMENTS = 1024  # of a member's own operand that is read before its loops
 _LONG_SCAN = 2**20  # statements
+_COSTLY_BRANCH = 256
+_LIKELY_PASSES = 32  # of a while loop
 
 
 class Translator:
@@ -56,7 +58,7 @@ class Translator:
     def operand(self, aval: Any, varies: bool) -> Operand:
         """The kernel's next operand."""
         dtype, level = scalar_type(aval.dtype), Level.OWN if varies else Level.SHARED
-        unrolled = is_small(aval.shape, _MOST_OWN_ELEMENTS) if varies else is_small(aval.shape)
+        unrolled = is_small(aval.shape, shared=not varies)
         pointer = Scalar(f"a{len(self.operands)}", dtype, level)
         self.operands.append(Operand(self.code, aval.shape, dtype, unrolled, pointer))
         return self.operands[-1]
@@ -95,6 +97,8 @@ class Translator:
 
     def _apply(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
         name = eqn.primitive.name
+        if eqn.outvars and not eqn.effects and all(0 in shape_of(x) for x in eqn.outvars):
+            return [Registers(*out, []) for out in self._results(eqn)]
         if name in _RULES and not (name == "scatter" and eqn.params["update_jaxpr"]):
             [out] = self._results(eqn)
             return [_RULES[name](out, *inputs, **eqn.params)]
@@ -133,10 +137,13 @@ class Translator:
             Holder(each[0], all(x.unrolled for x in each), None)
             for each in zip(*outputs, strict=True)
         ]
-        for i, (block, values) in enumerate(zip(blocks, outputs, strict=True)):
+        for block, values in zip(blocks, outputs, strict=True):
             with code.inside(block):
                 for holder, value in zip(holders, values, strict=True):
                     holder.assign(value, counted=False)
+        for i, block in enumerate(blocks):
+            if block.work > _COSTLY_BRANCH:
+                charge(block)
             test = f"if ({taken} <= {i})" if i + 1 < len(blocks) else ""
             code.add(block, f"else {test}" if i else test)
         return [holder.value() for holder in holders]
@@ -154,7 +161,9 @@ class Translator:
             after = self.run(eqn.params["body_jaxpr"], [*body_consts, *carry])
             pairs = zip(after, carry, strict=True)
             loop.hand_on([_where(going, *pair) for pair in pairs] if axes else after)
-        loop.close(is_long_loop(eqn) or loop.holds_long_loops, times=4)
+        if not (long := is_long_loop(eqn) or loop.holds_long_loops):
+            charge(loop.body)
+        loop.close(long, _LIKELY_PASSES)
         return loop.carry()
 
     def _scan(self, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:

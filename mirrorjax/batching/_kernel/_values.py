@@ -30,15 +30,16 @@ Element = Callable[[Place], Scalar]
 
 FEW = 32  # so few elements are always written out
 _LONGEST_AXIS = 128  # of an array that is written out if its operands are
-_MOST_ELEMENTS = 4096
+_MOST_SHARED, _MOST_OWN = 4096, 1024  # elements
 _MOST_TERMS = 8192  # in a sum or product that is written out
 _LONGEST_CHOICE = 16  # registers to choose between by comparing, rather than through memory
 _MOST_LOCAL = 128  # elements of an array on the thread's stack
 _DEEPEST_FORMULA = 16
 
 
-def is_small(shape: Shape, most: int = _MOST_ELEMENTS) -> bool:
+def is_small(shape: Shape, shared: bool = False) -> bool:
     """Whether an array of this `shape` may be written out."""
+    most = _MOST_SHARED if shared else _MOST_OWN
     return max(shape, default=0) <= _LONGEST_AXIS and math.prod(shape) <= most
 
 
@@ -62,6 +63,10 @@ class AbstractValue(abc.ABC):
     depth = 0  # the operations that reading an element takes
 
     @property
+    def is_shared(self) -> bool:
+        return False
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -79,6 +84,10 @@ class Registers(AbstractValue):
     def __init__(self, code: Code, shape: Shape, dtype: np.dtype, cells: list[Scalar]) -> None:
         super().__init__(code, shape, dtype, unrolled=True)
         self.cells, self._home = cells, code.open[-1]
+
+    @property
+    def is_shared(self) -> bool:
+        return all(cell.level < Level.OWN for cell in self.cells)
 
     @functools.cached_property
     def is_uniform(self) -> bool:
@@ -103,13 +112,12 @@ class Registers(AbstractValue):
     @functools.cached_property
     def _in_memory(self) -> Scalar:
         """The elements as a C array, which is filled where they were made."""
-        code, level = self.code, max(cell.level for cell in self.cells)
-        if level < Level.OWN:
+        code = self.code
+        if self.is_shared:
             code.tables[name := code.name("t")] = self.cells
             return Scalar(f"table.{name}", self.dtype, Level.OWN)
-        name, listed = code.name("m"), ", ".join(map(str, self.cells))
-        code.line(f"const {c_type(self.dtype)} {name}[] = {{{listed}}};", self._home)
-        return Scalar(name, self.dtype, Level.OWN)
+        with code.inside(self._home):
+            return Scalar(stored(self).name, self.dtype, Level.OWN)
 
 
 @final
@@ -118,6 +126,10 @@ class Operand(AbstractValue):
     """An input of the kernel, which never changes."""
 
     pointer: Scalar
+
+    @property
+    def is_shared(self) -> bool:
+        return self.pointer.level < Level.OWN
 
     def _read(self, place: Place) -> Scalar:
         position = flat_index(place, self.shape)
@@ -178,7 +190,12 @@ def compute(
 ) -> AbstractValue:
     """The array of each `element`, which combines as many `terms` from `operands`."""
     size = math.prod(shape)
-    unrolled = is_small(shape) and size * terms <= _MOST_TERMS and all(x.unrolled for x in operands)
+    shared = size > _MOST_OWN and all(x.is_shared for x in operands)
+    unrolled = (
+        is_small(shape, shared)
+        and size * terms <= _MOST_TERMS
+        and all(x.unrolled for x in operands)
+    )
     if size <= FEW or unrolled:
         return Registers(code, shape, dtype, [element(x) for x in code.indices(shape, True)])
     formula = Formula(code, shape, dtype, False, element, terms + sum(x.depth for x in operands))

@@ -26,7 +26,13 @@ typedef double f64;
 template <class B, class A> INLINE B bits(A a) { union { A a; B b; } both; both.a = a; return both.b; }
 template <class T> INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
-#if __CUDA_ARCH__ >= 800
+#define EXTREMES(F, U) /* in which -0 is below 0 */ \
+  INLINE F maximum(F a, F b) { return a == b ? bits<F>(bits<U>(a) & bits<U>(b)) : maximum<F>(a, b); } \
+  INLINE F minimum(F a, F b) { return a == b ? bits<F>(bits<U>(a) | bits<U>(b)) : minimum<F>(a, b); }
+EXTREMES(f64, u64)
+#if __CUDA_ARCH__ < 800
+EXTREMES(f32, u32)
+#else
 INLINE f32 maximum(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 INLINE f32 minimum(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #endif
@@ -113,7 +119,7 @@ static_assert(sizeof(Shared) <= $shared_bytes && sizeof(Table) <= $table_bytes, 
 // In the order of `_launches.py`.
 struct Arguments {
   i64 first, threads, fuel, launch, resumes, members, share_size;
-  void *share, *operands[$operands], *results[$results];
+  void* arrays[1 + $arrays];  // the number of the share, the operands, then the results
   Table* table;
   char* scratch;
 };
@@ -145,7 +151,7 @@ INLINE void run_member(const Arguments& arguments, const i64 slot) {
 #ifndef __CUDACC__
   const Shared& shared = table.shared;
 #endif
-  const i64 row = arguments.first + slot, member = *(i32*)arguments.share * arguments.share_size + row;
+  const i64 row = arguments.first + slot, member = *(i32*)arguments.arrays[0] * arguments.share_size + row;
   char* const scratch = arguments.scratch + slot / $warp * $warp * $scratch_bytes;
   SCRATCH(i32, stopped, 0);
   i32 resume = arguments.resumes ? stopped[0] : 0, fuel = arguments.fuel, ticks = 0;
