@@ -10,11 +10,12 @@ import functools
 import gc
 import os
 from pathlib import Path
+from unittest import mock
 
 import jax
 import pytest
 
-from mirrorjax.batching import _backends, all_equations
+from mirrorjax.batching import _backends, _members, all_equations
 from mirrorjax.batching._kernel import KernelPlan, NoKernelError, _host
 from mirrorjax.batching._lanes import _whole_loops
 from mirrorjax.dynamics._flow import _explicit
@@ -22,10 +23,12 @@ from mirrorjax.dynamics._flow import _explicit
 CACHE = os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".jax_cache")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that workers share a GPU
 SHORT_PROGRAM = 100  # equations
+FEW_MEMBERS = 500
+MODES = "optimized", "default_backend"
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_compilation_cache_dir", CACHE)
-jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 gc.set_threshold(100_000, 20, 100)  # tracing makes millions of objects, and few cycles
 
 
@@ -38,28 +41,49 @@ def float32():
 
 @functools.lru_cache(maxsize=256)
 def quickest_to_compile(job, backend, platform, shares, portable, choose=_backends._choose):
-    long = sum(1 for _ in all_equations(job.program.jaxpr)) > SHORT_PROGRAM
-    if (backend, platform) == ("auto", "cpu") and long and not portable:
+    if (backend, platform, portable) != ("auto", "cpu", False):
+        return choose(job, backend, platform, shares, portable)
+    if sum(1 for _ in all_equations(job.program.jaxpr)) > SHORT_PROGRAM:
+        options = [*_host._OPTIONS, "-O0" if job.members <= FEW_MEMBERS else "-Og"]
         try:
-            return KernelPlan.of(job, shares, platform, only_if_suited=False), "it compiles sooner"
+            with mock.patch.object(_host, "_OPTIONS", options):
+                return KernelPlan.of(job, shares, platform, only_if_suited=False), "it is a test"
         except NoKernelError as error:
             if "did not compile" in str(error):
                 raise
-    return choose(job, backend, platform, shares, portable)
+    return choose(job, "lanes" if job.batch else "vmap", platform, shares, portable)
+
+
+def is_short_of_memory_maps():
+    """Each compiled program holds some, and Linux allows a process 65,530."""
+    maps = Path("/proc/self/maps")
+    return maps.exists() and maps.read_bytes().count(b"\n") > 25_000
+
+
+@pytest.fixture(scope="session")
+def _last_marks():
+    return []
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _compiler(request):
-    optimized = request.node.get_closest_marker("optimized") is not None
+def _compiler(request, _last_marks):
+    optimized, default_backend = marks = [bool(request.node.get_closest_marker(x)) for x in MODES]
+    if marks != _last_marks or is_short_of_memory_maps():
+        quickest_to_compile.cache_clear()
+        _backends._choose.cache_clear()
+        jax.clear_caches()
+    _last_marks[:] = marks
     jax.config.update("jax_disable_most_optimizations", not optimized)
     with pytest.MonkeyPatch.context() as patch:
         if not optimized:
             patch.setattr(_whole_loops, "_MOST_EQUATIONS", 0)
             patch.setattr(_explicit, "_MOST_UNROLLED", 0)
-        if not optimized and request.node.get_closest_marker("default_backend") is None:
-            patch.setattr(_host, "_OPTIONS", [*_host._OPTIONS, "-O0"])
+        if not optimized and not default_backend:
+            patch.setattr(_members, "_is_quicker_plain", lambda: False)
             patch.setattr(_backends, "_choose", quickest_to_compile)
         yield
-    # Each program holds memory maps, of which a process may have only so many.
-    quickest_to_compile.cache_clear()
-    jax.clear_caches()
+
+
+def pytest_collection_modifyitems(items):
+    """Modules that compile alike run together, and so share their programs."""
+    items.sort(key=lambda item: [bool(item.get_closest_marker(x)) for x in MODES])

@@ -136,6 +136,20 @@ def bind(eqn: JaxprEqn, *inputs: Any) -> Any:
         return eqn.primitive.bind(*inputs, **eqn.primitive.get_bind_params(eqn.params))
 
 
+def traced_in_place_of(eqn: JaxprEqn, fn: Callable[..., Any]) -> ClosedJaxpr:
+    """`fn` of the inputs of `eqn`, under the settings that `eqn` was traced with."""
+    inputs, outputs = (shaped([x.aval for x in atoms]) for atoms in (eqn.invars, eqn.outvars))
+    wide = any(str(x.dtype).endswith("64") for x in (*inputs, *outputs))
+    with eqn.ctx.manager, jax.enable_x64(wide or jax.enable_x64.value):
+        return expanded(jax.make_jaxpr(fn)(*inputs))
+
+
+def is_portable(lowering: Any) -> bool:
+    """Whether the context of a `lowering` makes a program that may run in another process."""
+    module = lowering.module_context
+    return module.lowering_parameters.for_export or len(module.platforms) > 1
+
+
 def trace_needed(fn: Callable[..., Sequence[Array]], *avals: Any) -> ClosedJaxpr:
     """The jaxpr of `fn`, without what its outputs do not need."""
     closed = jax.make_jaxpr(fn)(*avals)

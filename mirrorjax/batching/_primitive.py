@@ -18,7 +18,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 from mirrorjax.batching._backends import planned, run_eagerly
-from mirrorjax.batching._jaxprs import ClosedJaxpr, shaped, trace_needed
+from mirrorjax.batching._jaxprs import ClosedJaxpr, is_portable, shaped, trace_needed
 from mirrorjax.batching._job import Job
 
 Mask = tuple[bool, ...]
@@ -30,9 +30,8 @@ members_p.def_impl(run_eagerly)
 
 
 def _lower(platform: str, context: Any, *arguments: Any, backend: str, **params: Any) -> Any:
-    module, job = context.module_context, Job.of(operands=context.avals_in, **params)
-    portable = module.lowering_parameters.for_export or len(module.platforms) > 1
-    with planned(job, backend, platform, portable=portable) as plan:
+    job = Job.of(operands=context.avals_in, **params)
+    with planned(job, backend, platform, portable=is_portable(context)) as plan:
         return mlir.lower_fun(plan.run, multiple_results=True)(context, *arguments)
 
 

@@ -28,7 +28,8 @@ from mirrorjax.experiment import (
 from mirrorjax.experiment._summary import summarise
 from tests.experiment.conftest import RELEASED, compiling_alike, load
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+# Its numbers are compared with those of other processes.
+pytestmark = [pytest.mark.default_backend, pytest.mark.usefixtures("no_figures")]
 
 CONFIG = "chunk_size = 4\n" + load(RELEASED.parent).config  # four chunks, two of them short
 NO_FIGURES = "from mirrorjax.experiment import _run; _run.draw = lambda *_: []"

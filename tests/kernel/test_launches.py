@@ -25,7 +25,7 @@ STARTS = np.asarray(GAME.sample(KEY, 70))
 def launches(monkeypatch):
     """Every scan may pause, each launch takes one step, and a wave is one warp. Counts launches."""
     monkeypatch.setattr(_translator, "_LONG_SCAN", 0)
-    monkeypatch.setattr(_launches, "_MOST_FUEL", 1)
+    monkeypatch.setattr(_launches, "MOST_FUEL", 1)
     monkeypatch.setattr(_launches, "_MOST_SCRATCH", 1)
     counted = []
     for queue in (_host.Host, _cuda._Stream):
@@ -79,7 +79,7 @@ def test_a_branch_may_pass_an_operand_through():
 
 
 def test_the_work_of_inner_loops_and_branches_ends_a_launch(launches, monkeypatch):
-    monkeypatch.setattr(_launches, "_MOST_FUEL", 10_000)
+    monkeypatch.setattr(_launches, "MOST_FUEL", 10_000)
 
     def run(x, passes):
         def inner(x):

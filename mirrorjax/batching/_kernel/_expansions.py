@@ -14,7 +14,7 @@ from jax.extend.core.primitives import lt_to_p
 from jax.extend.random import threefry_prng_impl
 from jaxtyping import Array, Bool, Int
 
-from mirrorjax.batching._jaxprs import ClosedJaxpr, expanded, shaped
+from mirrorjax.batching._jaxprs import ClosedJaxpr, traced_in_place_of
 from mirrorjax.batching._job import Job
 from mirrorjax.batching._kernel import _factorisations
 from mirrorjax.batching._kernel._code import NoKernelError
@@ -35,10 +35,7 @@ def expansion(eqn: JaxprEqn) -> ClosedJaxpr:
     rule = eqn.primitive.impl if name in _BY_THEIR_OWN_CODE else _RULES.get(name)
     if rule is None:
         raise NoKernelError(f"the kernel has no rule for `{name}`")
-    inputs, outputs = (tuple(x.aval for x in atoms) for atoms in (eqn.invars, eqn.outvars))
-    wide = any(str(x.dtype).endswith("64") for x in shaped(inputs + outputs))
-    with eqn.ctx.manager, jax.enable_x64(wide or jax.enable_x64.value):
-        return expanded(jax.make_jaxpr(_with_params(rule, **eqn.params))(*inputs))
+    return traced_in_place_of(eqn, _with_params(rule, **eqn.params))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """Running a share of the members as brief launches, so that a run can be watched and stopped."""
 
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mirrorjax.batching._kernel._code import WARP
-from mirrorjax.batching._kernel._runtime import AbstractRuntime
+from mirrorjax.batching._kernel._loops import MOST_FUEL
+from mirrorjax.batching._kernel._runtime import AbstractQueue, AbstractRuntime
 from mirrorjax.batching._progress import bar
 
 _SECONDS = 0.1  # of a launch; a display's watchdog allows 2
-_MOST_CHANGE = 8  # of the work from one launch to the next
-_MOST_FUEL = 2**30
+_MOST_GROWTH = 8  # of the work from one launch to the next
 _MOST_SCRATCH = 2**30  # bytes
 
 
@@ -40,33 +41,34 @@ class Launcher:
             raise
 
     def _run(self, context: Any, addresses: list[int]) -> None:
-        runtime, table, interruptions = self._runtime, addresses[-2], Launcher.interruptions
+        table, interruptions, shown = addresses[-2], Launcher.interruptions, 0
         arguments = np.array([0] * 5 + [self._members, self._share_size, *addresses], np.uint64)
-        launch = shown = 0
-        with runtime.queue(context) as queue:
+        with self._runtime.queue(context) as queue:
             queue.prepare(arguments, table)
-            for first in range(0, self._share_size, self._wave):
-                threads, work, resumes = (
-                    min(self._wave, self._share_size - first),
-                    self._work,
-                    False,
-                )
-                while True:
-                    if Launcher.interruptions != interruptions:
-                        raise KeyboardInterrupt
-                    launch, began = launch + 1, time.perf_counter()
-                    fuel = min(math.ceil(work / max(threads, runtime.threads_at_once)), _MOST_FUEL)
-                    arguments[:5] = first, threads, fuel, launch, resumes
-                    last_pause, ticks = queue.run(arguments, threads, table)
-                    if ticks != shown:
-                        bar.advance(ticks - shown, self._members)
-                        shown = ticks
-                    if last_pause != launch:
-                        break
-                    change = min(_SECONDS / (time.perf_counter() - began), _MOST_CHANGE)
-                    work = min(work * change, _MOST_FUEL * runtime.most_threads)
-                    # Later launches of a wave may have few threads left, so they set no example.
-                    self._work, resumes = self._work if resumes else work, True
+            for ticks in self._launches(queue, arguments, table):
+                if ticks != shown:
+                    bar.advance(ticks - shown, self._members)
+                    shown = ticks
+                if Launcher.interruptions != interruptions:
+                    raise KeyboardInterrupt
+
+    def _launches(self, queue: AbstractQueue, arguments: np.ndarray, table: int) -> Iterator[int]:
+        """Launch each wave until no thread pauses, and give the ticks so far after each launch."""
+        numbers = itertools.count(1)
+        for first in range(0, self._share_size, self._wave):
+            threads, work = min(self._wave, self._share_size - first), self._work
+            for earlier, launch in enumerate(numbers):
+                fuel = math.ceil(work / max(threads, self._runtime.threads_at_once))
+                arguments[:5] = first, threads, min(fuel, MOST_FUEL), launch, earlier > 0
+                began = time.perf_counter()
+                last_pause, ticks = queue.run(arguments, threads, table)
+                change = min(_SECONDS / (time.perf_counter() - began), _MOST_GROWTH)
+                yield ticks
+                if last_pause != launch:
+                    break
+                work = min(work * change, MOST_FUEL * self._runtime.most_threads)
+                if not earlier:  # later launches may have few threads left, and set no example
+                    self._work = work
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ from mirrorjax.batching._kernel._values import (
 )
 
 _MOST_HELD = 512  # elements of an array that a loop or branch hands on in variables
-_MOST_FUEL = 2**30
+MOST_FUEL = 2**30  # statements, counted in 32 bits
 _ASSIGNED = re.compile(r"\bv\d+(?= = )")
 _READ = re.compile(r"\bv\d+\b(?! = )")
 
@@ -31,7 +31,7 @@ def _fits_variables(value: AbstractValue) -> bool:
 
 
 def _cost(block: Block) -> int:
-    return min(block.work - block.paid, _MOST_FUEL)
+    return min(block.work - block.paid, MOST_FUEL)
 
 
 def charge(block: Block) -> None:

@@ -42,7 +42,7 @@ _IDENTITIES = frozenset(
 )
 _MOST_LITERALS = 64  # a larger constant becomes an operand
 _LONG_SCAN = 2**20  # statements
-_COSTLY_BRANCH = 256
+_COSTLY_BRANCH = 256  # statements
 _LIKELY_PASSES = 32  # of a while loop
 
 

@@ -16,7 +16,7 @@ typedef double f64;
 #define MATH(name) name
 #define ROLLED _Pragma("unroll 1")
 #else
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static inline
 #define MATH(name) __builtin_##name
 #define ROLLED
 #endif
