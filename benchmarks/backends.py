@@ -12,11 +12,17 @@ from jax.core import eval_jaxpr
 import mirrorjax as mj
 from benchmarks.timing import is_accurate, seconds
 from benchmarks.workloads import Workload
+from mirrorjax.batching._kernel import _plan
 
 _AGREEMENT = 1e-4  # of the median member, since rounding may change a few members' draws or steps
 _MOST_ROUNDS, _ENOUGH_SECONDS = 50, 0.1
 
 _COMPILED: dict[str, dict[str, Callable[[], Array]]] = {}
+
+
+def admit_the_kernel() -> None:
+    """Let `auto` take the kernel in this process: these figures are what would admit it for all."""
+    _plan._HAS_PASSED_ON_A_GPU = True
 
 
 def _on(backend: str, run: Callable[[], Array]) -> Array:

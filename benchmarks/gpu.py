@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import jax
 
 from benchmarks import checks, workloads
-from benchmarks.backends import compile_ways, time_ways
+from benchmarks.backends import admit_the_kernel, compile_ways, time_ways
 from benchmarks.hjb import hjb_residual
 from benchmarks.large import large_game
 from benchmarks.sweep import Case
@@ -78,6 +78,7 @@ def _device() -> dict[str, str]:
 
 def _first_call(name: str) -> float:
     """Seconds, with no compiled code on the disk."""
+    admit_the_kernel()
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         jax.config.update("jax_enable_compilation_cache", False)
         return seconds(SMALL_GAMES[name][0](_MANY).ours)
@@ -97,10 +98,9 @@ def _measure(jobs: list[Job], processes: int) -> dict[str, dict[str, Any]]:
             idle.put(worker)
 
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(processes) as threads:
+        spawn = multiprocessing.get_context("spawn")
         for _ in range(processes):
-            idle.put(
-                stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
-            )
+            idle.put(stack.enter_context(ProcessPoolExecutor(1, spawn, admit_the_kernel)))
         rows = {}
         for job, (worker, row) in zip(jobs, list(threads.map(compile_job, jobs)), strict=True):
             if "failed" not in row:
@@ -130,17 +130,21 @@ def _overtaking(rows: dict[str, dict[str, Any]], actions: list[int], members: in
     return min((n for n, x in times.items() if x and x["lanes"] < x["kernel"]), default=None)
 
 
-def main() -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument(
         "words", nargs="*", help="run only the jobs with one of these in their name"
     )
     parser.add_argument("--out", type=Path, default=Path("results/gpu.json"))
     parser.add_argument("--members", type=int, nargs="+", default=[1024, _MANY, 1_048_576])
-    parser.add_argument("--actions", type=int, nargs="+", default=[10, 20, 30, 40, 50, 64])
+    parser.add_argument("--actions", type=int, nargs="+", default=[10, 20, 30, 40, 50])
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--allow-cpu", action="store_true", help="to try the script itself")
-    options = parser.parse_args()
+    return parser
+
+
+def main() -> int:
+    options = (parser := _parser()).parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # so that the processes share the card
     results: dict[str, Any] = {"device": in_new_process(_device)}
     if results["device"]["platform"] == "cpu" and not options.allow_cpu:

@@ -15,7 +15,7 @@ from unittest import mock
 import jax
 import pytest
 
-from mirrorjax.batching import _backends, _members, all_equations
+from mirrorjax.batching import _backends, _members, all_equations, is_eager, map_members
 from mirrorjax.batching._kernel import KernelPlan, NoKernelError, _host
 from mirrorjax.batching._lanes import _whole_loops
 from mirrorjax.dynamics._flow import _explicit
@@ -23,7 +23,7 @@ from mirrorjax.dynamics._flow import _explicit
 CACHE = os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".jax_cache")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that workers share a GPU
 SHORT_PROGRAM = 100  # equations
-FEW_MEMBERS = 500
+FEW_MEMBERS, LARGE_ARRAY = 500, 2000
 MODES = "optimized", "default_backend"
 
 jax.config.update("jax_enable_x64", True)
@@ -43,7 +43,8 @@ def float32():
 def quickest_to_compile(job, backend, platform, shares, portable, choose=_backends._choose):
     if (backend, platform, portable) != ("auto", "cpu", False):
         return choose(job, backend, platform, shares, portable)
-    if sum(1 for _ in all_equations(job.program.jaxpr)) > SHORT_PROGRAM:
+    small = all(x.size <= LARGE_ARRAY for x in job.program.in_avals)
+    if small and sum(1 for _ in all_equations(job.program.jaxpr)) > SHORT_PROGRAM:
         options = [*_host._OPTIONS, "-O0" if job.members <= FEW_MEMBERS else "-Og"]
         try:
             with mock.patch.object(_host, "_OPTIONS", options):
@@ -52,6 +53,12 @@ def quickest_to_compile(job, backend, platform, shares, portable, choose=_backen
             if "did not compile" in str(error):
                 raise
     return choose(job, "lanes" if job.batch else "vmap", platform, shares, portable)
+
+
+def as_a_batch_of_one(fn, arguments, plain=_members._call_once):
+    """A lone call, which is otherwise a plain `jit`, may then take the kernel too."""
+    chooses = is_eager() and _backends.asked_backend() == "auto" and jax.default_backend() == "cpu"
+    return map_members(fn, **arguments) if chooses else plain(fn, arguments)
 
 
 def is_short_of_memory_maps():
@@ -79,11 +86,11 @@ def _compiler(request, _last_marks):
             patch.setattr(_whole_loops, "_MOST_EQUATIONS", 0)
             patch.setattr(_explicit, "_MOST_UNROLLED", 0)
         if not optimized and not default_backend:
-            patch.setattr(_members, "_is_quicker_plain", lambda: False)
+            patch.setattr(_members, "_call_once", as_a_batch_of_one)
             patch.setattr(_backends, "_choose", quickest_to_compile)
         yield
 
 
 def pytest_collection_modifyitems(items):
     """Modules that compile alike run together, and so share their programs."""
-    items.sort(key=lambda item: [bool(item.get_closest_marker(x)) for x in MODES])
+    items.sort(key=lambda item: [not item.get_closest_marker(x) for x in MODES])

@@ -61,7 +61,8 @@ def as_on_an_accelerator(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["flow", "play"])
-def test_fixed_steps_run_in_counted_blocks(name, request):
+def test_fixed_steps_run_in_counted_blocks(name, request, monkeypatch):
+    monkeypatch.setitem(globals(), "GAME", mj.games.matching_pennies())  # which compiles sooner
     starts = GAME.sample(KEY, 33)
     expected = PROGRAMS[name](starts)
     compiled = request.getfixturevalue("as_on_an_accelerator")
@@ -118,5 +119,5 @@ np.testing.assert_allclose(spread.strategies, alone.strategies, atol=1e-12)
 @pytest.mark.parametrize("backend", ["vmap", "lanes", "kernel"])
 def test_a_batch_is_shared_between_devices_with_the_same_result(backend):
     settings = {"JAX_NUM_CPU_DEVICES": "3", "JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu"}
-    settings["MIRRORJAX_BACKEND"] = backend
+    settings |= {"MIRRORJAX_BACKEND": backend, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     subprocess.run([sys.executable, "-c", SEVERAL_DEVICES], env=os.environ | settings, check=True)

@@ -49,7 +49,7 @@ def backend(name: Backend = "auto") -> Iterator[list[BackendChoice]]:
     Args:
         name: "vmap" is plain `jax.vmap`, the reference. "lanes" runs tiles of members as vectors.
             "kernel" gives each member a thread of one CUDA kernel, and raises `ValueError` for a
-            program that it cannot take. "auto" takes the kernel where that suits, else the lanes.
+            program that it cannot take. "auto" takes the lanes until the kernel is proved on a GPU.
 
     Returns:
         A context manager. Its value is a list, which gains the `backend`, `members` and `reason` of

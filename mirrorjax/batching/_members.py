@@ -41,15 +41,10 @@ def map_members(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
 
 
 def evaluate(fn: Callable[..., PyTree], **arguments: PyTree) -> PyTree:
-    """`map_members` for a function that members may call too: to them, it is a plain call."""
-    if batch_shape(**arguments) or (is_eager() and not _is_quicker_plain()):
+    """`map_members` for a function that members may call too: one alone is a plain call."""
+    if batch_shape(**arguments):
         return map_members(fn, **arguments)
     return _call_once(fn, unwrap(arguments))
-
-
-def _is_quicker_plain() -> bool:
-    """On a CPU the lanes gain nothing for one member, and take longer to compile."""
-    return asked_backend() == "auto" and jax.default_backend() == "cpu"
 
 
 @eqx.filter_jit

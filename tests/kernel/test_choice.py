@@ -45,12 +45,6 @@ def test_each_call_reports_its_back_end_even_under_one_jit():
     close(results, [results[0]] * 6)
 
 
-def test_a_single_call_of_any_function_takes_the_back_end_asked_for():
-    with mj.backend("kernel") as choices:
-        close(mj.games.matching_pennies().gap([1, 0, 1, 0]), 2)
-    assert choices == [("kernel", 1, "it was asked for")]
-
-
 def test_the_variable_names_the_back_end(monkeypatch):
     monkeypatch.setenv("MIRRORJAX_BACKEND", " Vmap")
     assert _backends.asked_backend() == "vmap"

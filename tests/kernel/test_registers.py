@@ -42,7 +42,9 @@ def local_bytes(text):
 
 @pytest.mark.parametrize("name", gpu.SMALL_GAMES)
 def test_a_small_game_spills_next_to_nothing(name, text_of):
-    found = local_bytes(text_of(gpu.SMALL_GAMES[name][0](64)))
+    text = text_of(gpu.SMALL_GAMES[name][0](64))
+    assert "PAUSE(1)" in text or name.startswith(("gradient", "HJB")), "this is not the run"
+    found = local_bytes(text)
     assert found <= (2048 if "gradient" in name else FEW_BYTES)  # which has its checkpoints there
 
 

@@ -84,7 +84,7 @@ def _first_of(extreme: Callable, x: Array, *, axes: tuple[int], index_dtype: Any
 
 
 def _precedes(a: Array, b: Array) -> Bool[Array, "..."]:
-    return (a < b) | ((b != b) & (a == a))
+    return (a < b) | ((b != b) & (a == a)) if a.dtype.kind == "f" else a < b
 
 
 def _order(keys: Sequence[Array], precedes: Callable) -> Int[Array, "... n"]:

@@ -23,7 +23,7 @@ _HAS_PASSED_ON_A_GPU = False
 _RUNTIMES = {"gpu": Cuda, "cpu": Host}
 _MOST_STATEMENTS = 200_000
 # Past these, a thread's numbers leave its registers, and compiling takes long.
-_SUITED_STATEMENTS = 30_000
+_SUITED_STATEMENTS = 16_000
 _SUITED_BREADTH = 256
 _PAGE = 2**16  # the scratch has rows, since an axis counts in 32 bits
 
