@@ -48,6 +48,10 @@ class Job(NamedTuple):
         """Which operands differ between members."""
         return [math.prod(own) != 1 for own in self.operand_batches]
 
+    def share_size(self, shares: int) -> int:
+        """The rows in each of so many equal `shares`."""
+        return max(math.ceil(self.members / shares), 1)
+
     def flatten(self, operands: Sequence[Array]) -> list[Array]:
         """`operands` in the program's types, with one batch axis, or none where they are shared."""
         flat = []

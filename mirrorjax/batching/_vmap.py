@@ -1,7 +1,6 @@
 """The reference back end: `jax.vmap`, with no trick."""
 
 import dataclasses
-import math
 from typing import final
 
 import jax
@@ -22,7 +21,7 @@ class VmapPlan(AbstractPlan):
     backend = "vmap"
 
     def run_share(self, share: Int[Array, ""], *operands: Array) -> list[Array]:
-        job, count = self.job, math.ceil(self.job.members / self.shares)
+        job, count = self.job, self.job.share_size(self.shares)
         rows = share * count + jnp.arange(count, dtype=share.dtype)
         inputs = job.take(operands, jnp.minimum(rows, job.members - 1))
         axes = tuple(0 if varies else None for varies in job.varying)

@@ -81,9 +81,6 @@ class Scalar:
     def __lt__(self, other: "Index") -> "Scalar":
         return self._infix("<", other, BOOL)
 
-    def __ge__(self, other: "Index") -> "Scalar":
-        return self._infix(">=", other, BOOL)
-
     __radd__ = __add__
 
 

@@ -13,13 +13,12 @@ import numpy as np
 
 from mirrorjax.batching._kernel._code import NoKernelError
 from mirrorjax.batching._kernel._runtime import AbstractQueue, AbstractRuntime, cached
-from mirrorjax.batching._kernel._source import BLOCK, Source
+from mirrorjax.batching._kernel._source import BLOCK, COUNTER_BYTES, Source
 
 # Division and square roots in float32 are XLA's own, right to 2 units in the last place. Never fast
 # math: compensated sums and the tests for NaN need its absence.
 _OPTIONS = ["--std=c++17", "--prec-div=false", "--prec-sqrt=false", "--disable-warnings"]
 _MOST_STACK = 2**14  # bytes, which the driver reserves for every thread that the card can hold
-_SHARED_OFFSET = 16  # in the table
 
 
 @functools.cache
@@ -152,13 +151,14 @@ class _Stream(AbstractQueue):
 
     def prepare(self, arguments: np.ndarray, table: int) -> None:
         self._launch(self.module.prepare, arguments, 1, 1)
-        copy = self.module.shared, table + _SHARED_OFFSET, self.shared_bytes
+        copy = self.module.shared, table + COUNTER_BYTES, self.shared_bytes
         _checked(self.driver.cuMemcpyDtoDAsync(*copy, self.stream))
 
     def run(self, arguments: np.ndarray, threads: int, table: int) -> tuple[int, int]:
         self._launch(self.module.run, arguments, math.ceil(threads / BLOCK), BLOCK)
         counters = np.empty(2, np.int64)
-        _checked(self.driver.cuMemcpyDtoHAsync(counters.ctypes.data, table, 16, self.stream))
+        copy = counters.ctypes.data, table, COUNTER_BYTES
+        _checked(self.driver.cuMemcpyDtoHAsync(*copy, self.stream))
         _checked(self.driver.cuStreamSynchronize(self.stream))
         last_pause, ticks = counters.tolist()
         return last_pause, ticks

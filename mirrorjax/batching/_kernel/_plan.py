@@ -46,12 +46,11 @@ class KernelPlan(AbstractPlan):
         if only_if_suited and not _HAS_PASSED_ON_A_GPU:
             raise NoKernelError("the kernel has yet to pass on a real GPU, so it must be asked for")
         source = _suited_source(job) if only_if_suited else write_source(job, _MOST_STATEMENTS)
-        share_size = max(math.ceil(job.members / shares), 1)
-        launcher = Launcher(_RUNTIMES[platform](source), job.members, share_size)
+        launcher = Launcher(_RUNTIMES[platform](source), job.members, job.share_size(shares))
         return cls(job, shares, source, launcher)
 
     def run_share(self, share: Int[Array, ""], *operands: Array) -> list[Array]:
-        rows, avals = math.ceil(self.job.members / self.shares), shaped(self.job.program.out_avals)
+        rows, avals = self.job.share_size(self.shares), shaped(self.job.program.out_avals)
         results = [jax.ShapeDtypeStruct((rows, *x.shape), x.dtype) for x in avals]
         table = jax.ShapeDtypeStruct((self.source.table_bytes,), np.uint8)
         pages = math.ceil(self.launcher.scratch_bytes / _PAGE)

@@ -18,6 +18,9 @@ from mirrorjax.batching._kernel._values import AbstractValue, Buffer, Operand
 BLOCK = 128
 """Threads in a block."""
 
+COUNTER_BYTES = 16
+"""The last pause and the ticks, with which the table begins."""
+
 _MOST_POINTERS = 500  # in the 4 kB of a kernel's parameters
 _MOST_SHARED_BYTES = 2**16 - 2**12  # of constant memory, less some for the compiler's own
 _MOST_ELEMENTS = 2**31 - 1  # indices have 32 bits
@@ -52,7 +55,8 @@ def write_source(job: Job, most_statements: int) -> Source:
     shared.sort(key=lambda x: -x.dtype.itemsize)  # so that none needs padding
     shared_bytes = _whole_words(8 + sum(x.dtype.itemsize for x in shared))
     tables = {name: (cells[0].dtype, len(cells)) for name, cells in code.tables.items()}
-    table_bytes = 16 + shared_bytes + sum(_whole_words(x.itemsize * n) for x, n in tables.values())
+    arrays_bytes = sum(_whole_words(x.itemsize * n) for x, n in tables.values())
+    table_bytes = COUNTER_BYTES + shared_bytes + arrays_bytes
     if len(operands) + len(outputs) > _MOST_POINTERS or shared_bytes > _MOST_SHARED_BYTES:
         raise NoKernelError("the program has more arrays or shared numbers than a kernel holds")
     if max(x.size for x in (*operands, *outputs)) > _MOST_ELEMENTS:

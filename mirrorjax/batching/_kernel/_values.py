@@ -23,6 +23,7 @@ from mirrorjax.batching._kernel._code import (
     c_type,
     literal,
 )
+from mirrorjax.batching._kernel._elementwise import operate
 
 Shape = tuple[int, ...]
 Place = tuple[Index, ...]
@@ -103,11 +104,9 @@ class Registers(AbstractValue):
         if math.prod(n for _, n in unknown) > _LONGEST_CHOICE:
             return self.code.let(self.dtype, "{}[{}]", self._in_memory, position)
         known = tuple(slice(None) if isinstance(i, Scalar) else i for i in place)
-        *others, last = np.arange(self.size).reshape(self.shape)[known].flat
+        cells = [self.cells[i] for i in np.arange(self.size).reshape(self.shape)[known].flat]
         choice = self.code.let(INDEX, "{}", flat_index(*zip(*unknown, strict=True)))
-        template = "".join(f"{{0}} == {i} ? {{{i + 1}}} : " for i in range(len(others)))
-        cells = [self.cells[i] for i in (*others, last)]
-        return self.code.let(self.dtype, f"{template}{{{len(cells)}}}", choice, *cells)
+        return operate(self.code, "select_n", self.dtype, choice, *cells)
 
     @functools.cached_property
     def _in_memory(self) -> Scalar:

@@ -107,8 +107,8 @@ def flow(
     arguments = learner_arguments(game, mirror, temperature, discount, magnet)
     arguments["rate"] = as_setting(rate, "rate", game.space)
     arguments["noise"] = as_noise(noise, arguments["mirror"], game.space)
-    listed = with_time_axis(as_host_float(times, "times"))
-    times = as_float(times, "times")
+    listed = with_time_axis(converted := as_host_float(times, "times"))
+    times = as_float(times, "times") if isinstance(converted, np.ndarray) else converted
     given = {"dt": dt, "rtol": rtol, "atol": atol}
     numbers = {name: None if x is None else as_host_float(x, name) for name, x in given.items()}
     clock = {name: None if x is None else leading(x) for name, x in numbers.items()}
